@@ -1,0 +1,138 @@
+"""A polymer family: rigid building blocks, and the pairs of them that may be neighbours."""
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+from importlib.resources import files
+from itertools import pairwise
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
+
+from polyrdm.errors import InputError
+from polyrdm.types import Distance, Floats, Name, Spec
+
+MAX_BLOCKS = 100_000
+CLOSEST_APPROACH = 0.5
+"""Ångström. Atoms nearer than this overlap: the shortest bond, H2's, is 0.74."""
+
+ELEMENTS = (  # noqa: SIM905
+    "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr "
+    "Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb "
+    "Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn"
+).split()
+
+
+def _known_element(symbol: str) -> str:
+    if symbol.capitalize() not in ELEMENTS:
+        raise ValueError(f"{symbol[:10]!r} is not an element; give a symbol from H to Rn")
+    return symbol.capitalize()
+
+
+Coordinate = Annotated[float, Field(ge=-100, le=100, allow_inf_nan=False)]
+Atom = tuple[Annotated[str, AfterValidator(_known_element)], Coordinate, Coordinate, Coordinate]
+Block = Annotated[tuple[Atom, ...], Field(min_length=1, max_length=200)]
+
+
+class Family(Spec):
+    """Atoms are `[element, x, y, z]` in ångström, with z measured from the block's own plane."""
+
+    name: Name
+    start: Name
+    repeat: tuple[Name, ...] = Field(min_length=1, max_length=200)
+    end: Name
+    monomers_per_repeat: int = Field(1, ge=1, le=200)
+    monomers_in_caps: int = Field(0, ge=0, le=200)
+    blocks: dict[Name, Block] = Field(max_length=100)
+    nominal_distances: tuple[tuple[Name, Name, Distance], ...] = Field(max_length=2000)
+
+    @cached_property
+    def joins(self) -> dict[tuple[str, str], float]:
+        """The nominal axial distance of each ordered pair of blocks that may be neighbours."""
+        return {(left, right): distance for left, right, distance in self.nominal_distances}
+
+    @cached_property
+    def electrons(self) -> dict[str, int]:
+        """The electrons of each neutral block, core electrons included."""
+        return {
+            name: sum(ELEMENTS.index(atom[0]) + 1 for atom in atoms) for name, atoms in self.blocks.items()
+        }
+
+    def elements(self, block: str) -> list[str]:
+        return [atom[0] for atom in self.blocks[block]]
+
+    def coordinates(self, block: str) -> Floats:
+        """[atoms, xyz] in ångström, in the block's own frame."""
+        return np.array([atom[1:] for atom in self.blocks[block]])
+
+    def closest_approach(self, left: str, right: str, distances: Floats) -> Floats:
+        """The shortest distance between atoms of two neighbours, for each axial distance. Ångström."""
+        gaps = (self.coordinates(right)[:, None] - self.coordinates(left)).reshape(-1, 3)
+        squares = (gaps[:, 2] + distances[:, None]) ** 2 + (gaps[:, :2] ** 2).sum(axis=1)
+        return np.asarray(np.sqrt(squares.min(axis=1)))
+
+    def sequence(self, monomers: int) -> tuple[str, ...]:
+        """The blocks of the regular chain of so many monomers, from cap to cap."""
+        repeats, left_over = divmod(monomers - self.monomers_in_caps, self.monomers_per_repeat)
+        fewest = 0 if (self.start, self.end) in self.joins else 1
+        if left_over or repeats < fewest:
+            counts = [self.monomers_in_caps + (fewest + n) * self.monomers_per_repeat for n in range(3)]
+            raise InputError(
+                "monomers", f"{self.name} has no chain of {monomers}; it makes {listed(counts)} and so on"
+            )
+        if 2 + repeats * len(self.repeat) > MAX_BLOCKS:
+            raise InputError("monomers", f"{monomers} monomers exceed the limit of {MAX_BLOCKS} blocks")
+        return (self.start, *self.repeat * repeats, self.end)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_names()
+        self._check_overlaps()
+        return self
+
+    def _check_names(self) -> None:
+        used = {
+            "start": [self.start],
+            "repeat": self.repeat,
+            "end": [self.end],
+            "nominal_distances": [name for pair in self.joins for name in pair],
+        }
+        for field, names in used.items():
+            if unknown := set(names) - set(self.blocks):
+                raise InputError(field, f"{min(unknown)} is not a block; blocks has {listed(self.blocks)}")
+        if len({name.casefold() for name in self.blocks}) < len(self.blocks):
+            raise InputError("blocks", "two names differ only in letter case; rename one")
+        if len(self.joins) < len(self.nominal_distances):
+            raise InputError("nominal_distances", "a pair is listed twice; give each ordered pair once")
+        for left, right in pairwise((self.start, *self.repeat * 2, self.end)):
+            if (left, right) not in self.joins:
+                raise InputError("nominal_distances", f"the regular chain needs [{left}, {right}, distance]")
+
+    def _check_overlaps(self) -> None:
+        for name in self.blocks:
+            xyz = self.coordinates(name)
+            gaps = np.linalg.norm(xyz[:, None] - xyz, axis=2)
+            for i, j in np.argwhere(np.triu(gaps < CLOSEST_APPROACH, 1)):
+                raise InputError(
+                    "blocks",
+                    f"atoms {i} and {j} of {name} overlap, {gaps[i, j]:.2f} Å apart; "
+                    f"atoms must be at least {CLOSEST_APPROACH} Å apart",
+                )
+        for left, right, distance in self.nominal_distances:
+            (gap,) = self.closest_approach(left, right, np.array([distance]))
+            if gap < CLOSEST_APPROACH:
+                raise InputError(
+                    "nominal_distances",
+                    f"at {distance} Å, atoms of {left} and {right} overlap, {gap:.2f} Å apart; "
+                    f"atoms must be at least {CLOSEST_APPROACH} Å apart",
+                )
+
+
+def listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+@cache
+def builtin_families() -> dict[str, Family]:
+    paths = sorted(files("polyrdm").joinpath("families").iterdir(), key=str)
+    return {family.name: family for family in (Family.model_validate_json(p.read_bytes()) for p in paths)}
