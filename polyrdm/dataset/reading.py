@@ -1,0 +1,218 @@
+"""Reading a dataset file. Opening checks its header; matrices are read only when asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from pyscf import lib
+
+from polyrdm.chain import Chain, checked_distances, checked_sequence
+from polyrdm.dataset import schema
+from polyrdm.dataset.checks import check_energy, check_matrices
+from polyrdm.errors import InputError
+from polyrdm.family import MAX_BLOCKS, Family
+from polyrdm.hdf5 import checked_array, open_hdf5, reading, text_attribute
+from polyrdm.level import Level
+from polyrdm.molecule import block_sizes
+from polyrdm.sparse import BlockSparse, Layout, Place, images
+from polyrdm.types import Floats, Ints, Progress, Spec, no_progress
+
+ALL = slice(None)
+_Spec = TypeVar("_Spec", bound=Spec)
+
+
+class Part:
+    """The k rows of a dataset that share one sequence.
+
+    `rows` [k] are their numbers in the dataset, `distances` is [k, blocks - 1] in ångström, `energies` is
+    [k] in hartree, and `sizes` is the orbitals of each block. A `rows` argument counts within the part.
+    """
+
+    def __init__(self, group: h5py.Group, family: Family, level: Level, cumulant_range: int | None) -> None:
+        names = checked_array(group, "sequence", "OS", (range(2, MAX_BLOCKS + 1),)).asstr()[:]
+        self.sequence = checked_sequence(family, [name[:100] for name in names])
+        sizes = block_sizes(family, level)
+        self.sizes = np.array([sizes[name] for name in self.sequence])
+        if (m := int(self.sizes.sum())) > schema.MAX_ORBITALS:
+            raise InputError("sequence", f"{m} orbitals exceed a dataset's limit of {schema.MAX_ORBITALS}")
+
+        steps = len(self.sequence) - 1
+        most = min(schema.MAX_ROWS, schema.MAX_DISTANCES // steps)
+        distances = checked_array(group, "distances", "f", (range(1, most + 1), steps))
+        count = len(distances)
+        shapes = {"distances": (steps,), "energy": (), "rdm1_tril": (m * (m + 1) // 2,)}
+        shapes |= {name: () for name in ("homo", "lumo") if name in group}
+        shapes |= {"dropped_squares": ()} if level.correlated else {}
+        self.arrays = {
+            name: checked_array(group, name, "f", (count, *shape)) for name, shape in shapes.items()
+        }
+        self._reach = cumulant_range
+        if level.correlated:
+            self.arrays["cumulant"] = self._checked_cumulant(group, count)
+
+        self.distances = checked_distances(family, self.sequence, distances[:], "distances of row ")
+        self.energies = self._finite("energy")
+        self.dropped_squares = self._finite("dropped_squares") if level.correlated else np.zeros(count)
+        several = group.name != "/"
+        self.rows: Ints = (
+            checked_array(group, "rows", "iu", (count,))[:].astype(np.intp) if several else np.arange(count)
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def cumulant_layout(self) -> Layout:
+        return Layout.band(self.sizes, 4, self._reach)
+
+    def read(self, name: str, index: int | slice | tuple[int | slice, slice]) -> np.ndarray:
+        """Part of an array, as stored."""
+        with reading(name):
+            return np.asarray(self.arrays[name][index])
+
+    def rdm1_tril(self, rows: slice = ALL) -> NDArray[np.floating]:
+        """[rows, m(m + 1)/2]: the lower triangles of D by rows, in the stored float type."""
+        return self.read("rdm1_tril", rows)
+
+    def cumulant_blocks(self, places: Sequence[Place], rows: slice = ALL) -> list[Floats]:
+        """For each place, [rows, elements]: its block in C order, zero beyond the stored range.
+
+        Only these blocks are read. That is quickest if successive calls go through the places in order.
+        """
+        return [self._cumulant_block(tuple(place), rows) for place in places]
+
+    def _cumulant_block(self, place: Place, rows: slice) -> Floats:
+        layout, stored = self.cumulant_layout, min(images(place))
+        count, size = len(self.rows[rows]), int(np.prod(layout.shape(place)))
+        if (number := layout.index.get(stored)) is None:
+            return np.zeros((count, size))
+        codes = self.read("cumulant", (rows, slice(*layout.offsets[number : number + 2])))
+        blocks = schema.decode_cumulant(codes).reshape(count, *layout.shape(stored))
+        return blocks.transpose(0, *(axis + 1 for axis in images(stored)[place])).reshape(count, size)
+
+    def _checked_cumulant(self, group: h5py.Group, count: int) -> h5py.Dataset:
+        # The places are bounded first, because listing those of a long chain would exhaust memory.
+        blocks = len(self.sizes)
+        span = blocks if self._reach is None else min(self._reach + 1, blocks)
+        if blocks * span**3 > 2**21 or self.cumulant_layout.offsets[-1] > schema.MAX_CUMULANT_ELEMENTS:
+            raise InputError("cumulant_range", "the cumulant is too large for a dataset; use a shorter range")
+        array = checked_array(group, "cumulant", "u", (count, int(self.cumulant_layout.offsets[-1])))
+        if array.dtype != np.uint32:
+            raise InputError("cumulant", f"it holds {array.dtype.str}; it should hold little-endian uint32")
+        return array
+
+    def _finite(self, name: str) -> Floats:
+        values = self.read(name, ALL).astype(float)
+        for row in np.flatnonzero(~np.isfinite(values)):
+            raise InputError(f"{name}[{row}]", f"{values[row]} is not a finite number")
+        return values
+
+
+class Dataset:
+    """An open dataset file, which may come from anyone. Its faults are raised as `InputError`."""
+
+    def __init__(self, path: Path | str) -> None:
+        self._file = open_hdf5(path, schema.FORMAT)
+        try:
+            with reading():
+                self._read_header()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @cached_property
+    def energies(self) -> Floats:
+        """[rows] in hartree."""
+        return np.concatenate([part.energies for part in self.parts])[self._order]
+
+    @cached_property
+    def dropped_squares(self) -> Floats:
+        """[rows]: the sum of squares of the dense cumulant's elements beyond `cumulant_range`."""
+        return np.concatenate([part.dropped_squares for part in self.parts])[self._order]
+
+    def locate(self, row: int) -> tuple[Part, int]:
+        """The part that holds a row, and the row's number within it."""
+        position = int(self._order[row])
+        number = int(np.searchsorted(self._starts, position, side="right")) - 1
+        return self.parts[number], position - int(self._starts[number])
+
+    def chain(self, row: int) -> Chain:
+        part, index = self.locate(row)
+        return Chain(self.family, part.sequence, part.distances[index])
+
+    def rdm1(self, row: int) -> Floats:
+        """D, [m, m] in the atomic-orbital basis."""
+        part, index = self.locate(row)
+        return np.asarray(lib.unpack_tril(part.read("rdm1_tril", index).astype(float)))
+
+    def cumulant(self, row: int) -> BlockSparse | None:
+        """None unless the level is correlated."""
+        if not self.level.correlated:
+            return None
+        part, index = self.locate(row)
+        return BlockSparse(part.cumulant_layout, schema.decode_cumulant(part.read("cumulant", index)))
+
+    def verify(self, progress: Progress = no_progress, recompute_energy: bool = False) -> None:
+        """Check every row's matrices against its geometry and, if asked, the first row's energy."""
+        for row in range(len(self)):
+            chain, rdm1, cumulant = self.chain(row), self.rdm1(row), self.cumulant(row)
+            precision = float(np.finfo(self.locate(row)[0].arrays["rdm1_tril"].dtype).eps)
+            check_matrices(row, chain, self.level, rdm1, cumulant, self.dropped_squares[row], precision)
+            if recompute_energy and row == 0:
+                check_energy(chain, self.level, rdm1, cumulant, self.dropped_squares[0], self.energies[0])
+            progress(row + 1, len(self))
+
+    def _read_header(self) -> None:
+        file = self._file
+        version = self._count_attribute("version")
+        if version not in (schema.ONE_SEQUENCE, schema.SEVERAL_SEQUENCES):
+            raise InputError("version", f"the file has version {version}; versions 1 and 2 can be read")
+        self.family = self._spec_attribute("family", Family)
+        self.level = self._spec_attribute("level", Level).for_family(self.family)
+        self.program = "".join(filter(str.isprintable, text_attribute(file, "program")[:500]))
+        self.cumulant_range = self._count_attribute("cumulant_range") if self.level.correlated else None
+
+        groups = [file] if version == schema.ONE_SEQUENCE else list(file["parts"].values())
+        self.parts: list[Part] = []
+        for group in groups:
+            if not isinstance(group, h5py.Group):
+                raise InputError("parts", "it should hold one group for each sequence, and nothing else")
+            self.parts.append(Part(group, self.family, self.level, self.cumulant_range))
+            if sum(part.distances.size for part in self.parts) > schema.MAX_DISTANCES:
+                raise InputError("distances", f"there are more than the limit of {schema.MAX_DISTANCES}")
+        self.parts.sort(key=lambda part: int(part.rows[0]))
+        rows = np.concatenate([part.rows for part in self.parts])
+        self._order = np.argsort(rows)
+        self._starts = np.cumsum([0, *map(len, self.parts)])
+        if not np.array_equal(rows[self._order], np.arange(len(rows))):
+            raise InputError("rows", f"the parts should number their rows 0 to {len(rows) - 1}, once each")
+
+    def _count_attribute(self, name: str) -> int | None:
+        value = self._file.attrs.get(name)
+        if value is not None and not (isinstance(value, np.integer) and value >= 0):
+            raise InputError(name, "this attribute should be a whole number, zero or more")
+        return None if value is None else int(value)
+
+    def _spec_attribute(self, name: str, spec: type[_Spec]) -> _Spec:
+        try:
+            return spec.model_validate_json(text_attribute(self._file, name))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(".".join(map(str, (name, *first["loc"])))[:200], first["msg"]) from None

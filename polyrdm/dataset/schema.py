@@ -1,0 +1,28 @@
+"""What readers and writers of dataset files agree on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyrdm.types import Floats
+
+FORMAT = "polyrdm-dataset"
+ONE_SEQUENCE, SEVERAL_SEQUENCES = 1, 2
+"""The versions. The first has its arrays at the root; the second has them in `parts/0`, `parts/1`, ..."""
+
+MAX_ROWS = 1_000_000
+MAX_DISTANCES = 20_000_000
+MAX_ORBITALS = 8000
+MAX_CUMULANT_ELEMENTS = 2**30
+
+CUMULANT_STEP = 2.0**-26
+"""Cumulants are rounded to this, which moves an energy by about 1e-7 Eh."""
+
+
+def encode_cumulant(values: Floats) -> NDArray[np.uint32]:
+    """Whole steps, numbered 0, -1, 1, -2, ... so that the high bytes of small values compress to nothing."""
+    steps = np.rint(values / CUMULANT_STEP).astype(np.int32)
+    return ((steps << 1) ^ (steps >> 31)).view(np.uint32)
+
+
+def decode_cumulant(codes: NDArray[np.uint32]) -> Floats:
+    return ((codes >> 1) ^ -(codes & 1)).view(np.int32) * np.float64(CUMULANT_STEP)

@@ -1,0 +1,133 @@
+"""Writing dataset files, one row at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import h5py
+import numpy as np
+from pyscf import lib
+
+from polyrdm.dataset import schema
+from polyrdm.dataset.reading import Dataset
+from polyrdm.errors import InputError
+from polyrdm.family import Family
+from polyrdm.level import Level
+from polyrdm.reference import Reference
+
+_CHUNK_ELEMENTS = 2**15
+_OPTIONAL = ("homo", "lumo")
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One conformation. `arrays` holds its row of each of the file's arrays, as stored."""
+
+    family: Family
+    level: Level
+    cumulant_range: int | None
+    program: str
+    sequence: tuple[str, ...]
+    arrays: dict[str, np.ndarray]
+
+
+def write_dataset(path: Path | str, references: Iterable[Reference]) -> None:
+    """Write references of one family, level and cumulant range. The file appears only when complete."""
+    _write(Path(path), map(_reference_row, references))
+
+
+def merge_datasets(path: Path | str, paths: Iterable[Path | str]) -> None:
+    """Write the rows of several dataset files, in order, to one."""
+    _write(Path(path), (row for source in paths for row in _file_rows(source)))
+
+
+def _reference_row(reference: Reference) -> _Row:
+    chain = reference.chain
+    arrays = {
+        "distances": chain.distances,
+        "energy": np.array(reference.energy),
+        "homo": np.array(reference.homo),
+        "lumo": np.array(reference.lumo),
+        "rdm1_tril": lib.pack_tril(reference.rdm1),
+    }
+    if reference.cumulant is not None:
+        arrays["cumulant"] = schema.encode_cumulant(reference.cumulant.values)
+        arrays["dropped_squares"] = np.array(reference.dropped_squares)
+    return _Row(
+        chain.family, reference.level, reference.cumulant_range, reference.program, chain.sequence, arrays
+    )
+
+
+def _file_rows(path: Path | str) -> Iterator[_Row]:
+    with Dataset(path) as source:
+        for part, index in map(source.locate, range(len(source))):
+            arrays = {name: part.read(name, index) for name in part.arrays}
+            yield _Row(
+                source.family, source.level, source.cumulant_range, source.program, part.sequence, arrays
+            )
+
+
+def _write(path: Path, rows: Iterable[_Row]) -> None:
+    draft = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        with h5py.File(draft, "w", locking=False) as file:
+            _fill(file, rows)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _fill(file: h5py.File, rows: Iterable[_Row]) -> None:
+    header: dict[str, object] = {}
+    parts: dict[tuple[str, ...], h5py.Group] = {}
+    programs: dict[str, None] = {}
+    for number, row in enumerate(rows):
+        if not header:
+            header = {"family": row.family, "level": row.level, "cumulant_range": row.cumulant_range}
+            file.attrs.update(family=row.family.model_dump_json(), level=row.level.model_dump_json())
+            file.attrs.update({} if row.cumulant_range is None else {"cumulant_range": row.cumulant_range})
+        for field, value in header.items():
+            if getattr(row, field) != value:
+                raise InputError(
+                    field, f"row {number} has another {field} than row 0; a dataset has only one"
+                )
+        if row.sequence not in parts:
+            parts[row.sequence] = _new_part(file, len(parts), row)
+        _append(parts[row.sequence], row.arrays | {"rows": np.array(number)})
+        programs |= dict.fromkeys(row.program.split("; "))
+    if not parts:
+        raise InputError("conformations", "there are none; a dataset needs at least one")
+
+    version = schema.ONE_SEQUENCE if len(parts) == 1 else schema.SEVERAL_SEQUENCES
+    file.attrs.update(format=schema.FORMAT, version=version, program="; ".join(programs))
+    if version == schema.ONE_SEQUENCE:
+        for name in set(file["parts/0"]) - {"rows"}:
+            file[name] = file["parts/0"][name]
+        del file["parts"]
+
+
+def _new_part(file: h5py.File, number: int, row: _Row) -> h5py.Group:
+    group = file.create_group(f"parts/{number}")
+    group["sequence"] = np.array(row.sequence, dtype=h5py.string_dtype())
+    for name, value in (row.arrays | {"rows": np.array(0)}).items():
+        large = name in ("rdm1_tril", "cumulant")
+        group.create_dataset(
+            name,
+            shape=(0, *value.shape),
+            maxshape=(None, *value.shape),
+            dtype=float if value.dtype.kind == "f" else value.dtype,
+            chunks=(1, min(value.size, _CHUNK_ELEMENTS)) if large else (64, *value.shape),
+            **({"shuffle": True, "compression": 1} if large else {"fletcher32": True}),
+        )
+    return group
+
+
+def _append(group: h5py.Group, arrays: dict[str, np.ndarray]) -> None:
+    for name in _OPTIONAL:
+        if name in group and name not in arrays:
+            del group[name]
+    for name in arrays.keys() & set(group):
+        array = group[name]
+        array.resize(len(array) + 1, axis=0)
+        array[-1] = arrays[name]
