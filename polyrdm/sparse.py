@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -75,6 +75,21 @@ class Layout:
     def index(self) -> dict[Place, int]:
         return {tuple(place): number for number, place in enumerate(self.places.tolist())}
 
+    @cached_property
+    def regions(self) -> list[tuple[slice, ...]]:
+        """Where each stored block lies in the dense tensor."""
+        first = int(self.places.min(initial=len(self.sizes)))
+        spans = [
+            slice(*ends) for ends in pairwise(self.starts[first : self.places.max(initial=0) + 2].tolist())
+        ]
+        return [tuple(spans[block] for block in place) for place in (self.places - first).tolist()]
+
+    @cached_property
+    def copies(self) -> Ints:
+        """[stored blocks]: how many blocks of the dense tensor each stands for."""
+        fixed = [(self.places[:, axes] == self.places).all(axis=1) for axes in INDEX_SYMMETRIES[self.rank]]
+        return np.asarray(len(fixed) // np.sum(fixed, axis=0))
+
     def shape(self, place: Place) -> tuple[int, ...]:
         return tuple(int(self.sizes[block]) for block in place)
 
@@ -96,7 +111,7 @@ class BlockSparse:
 
     @classmethod
     def from_dense(cls, dense: Floats, layout: Layout) -> "BlockSparse":
-        return cls(layout, np.concatenate([dense[layout.slices(place)].ravel() for place in layout.index]))
+        return cls(layout, np.concatenate([dense[region] for region in layout.regions], axis=None))
 
     @classmethod
     def join(cls, pieces: Sequence["BlockSparse"]) -> "BlockSparse":
@@ -119,10 +134,13 @@ class BlockSparse:
         values = self.values[layout.offsets[number] : layout.offsets[number + 1]]
         return values.reshape(layout.shape(stored)).transpose(images(stored)[place])
 
-    def dense(self) -> Floats:
-        """[m, m] or [m, m, m, m]."""
-        dense = np.zeros((self.layout.n_orbitals,) * self.layout.rank)
-        for place, block in self.blocks():
-            for image, axes in images(place).items():
-                dense[self.layout.slices(image)] = block.transpose(axes)
+    def dense(self, out: Floats | None = None) -> Floats:
+        """[m, m] or [m, m, m, m]. Given `out`, only the stored blocks and their images are written to it."""
+        layout = self.layout
+        dense = np.zeros((layout.n_orbitals,) * layout.rank) if out is None else out
+        views = [dense.transpose(axes) for axes in reversed(INDEX_SYMMETRIES[layout.rank])]
+        for region, (start, stop) in zip(layout.regions, pairwise(layout.offsets.tolist()), strict=True):
+            block = self.values[start:stop].reshape(dense[region].shape)
+            for view in views:
+                view[region] = block
         return dense
