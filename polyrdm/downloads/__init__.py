@@ -1,0 +1,97 @@
+"""A result file in the formats that other programs read."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from polyrdm.downloads import arrays
+from polyrdm.downloads.selection import Part, Selection, Tensor
+from polyrdm.errors import InputError
+from polyrdm.family import listed
+from polyrdm.result import ResultFile
+
+__all__ = ["FORMATS", "Format", "Part", "Tensor", "convert", "convert_small"]
+
+SMALL_BYTES = 2**23
+
+
+@dataclass(frozen=True)
+class Format:
+    """`writer` is "module:function" in this package, imported on first use. The result file needs none."""
+
+    media_type: str
+    suffix: str
+    tensors: tuple[Tensor, ...]
+    writer: str | None
+    holds_batch: bool = False
+
+
+FORMATS = {
+    "npy": Format("application/octet-stream", ".npy", ("rdm1", "rdm2"), "arrays:write_npy", True),
+    "npz": Format("application/zip", ".npz", ("rdm1",), "arrays:write_npz"),
+    "h5": Format("application/x-hdf5", ".h5", ("rdm1", "rdm2"), None, True),
+}
+
+
+def convert(
+    result_path: Path,
+    tensor: Tensor,
+    format: str,
+    part: Part,
+    target_path: Path,
+    block: tuple[int, ...] | None = None,
+    row: int | None = None,
+) -> Path:
+    """Write `target_path` and return it, or return `result_path` if that is already the file wanted.
+
+    `part` matters to "rdm2" alone. `block` picks one block by its building blocks, and `row` one
+    conformation of a batch.
+    """
+    with ResultFile(result_path) as file:
+        selection = Selection(file, tensor, part, block, row)
+        if (writer := _checked_format(format, selection).writer) is None:
+            return result_path
+        module, function = writer.split(":")
+        try:
+            getattr(import_module(f"{__name__}.{module}"), function)(selection, target_path)
+        except BaseException:
+            target_path.unlink(missing_ok=True)
+            raise
+    return target_path
+
+
+def convert_small(
+    result_path: Path,
+    tensor: Tensor,
+    format: str,
+    part: Part,
+    block: tuple[int, ...] | None = None,
+    row: int | None = None,
+) -> bytes | None:
+    """What `convert` would write, if it is an npy of at most `SMALL_BYTES`. Otherwise None."""
+    if format != "npy":
+        return None
+    with ResultFile(result_path) as file:
+        selection = Selection(file, tensor, part, block, row)
+        if selection.dense_bytes > SMALL_BYTES:
+            return None
+        stream = BytesIO()
+        np.save(stream, arrays.fill(np.zeros(selection.shape), selection))
+    return stream.getvalue()
+
+
+def _checked_format(name: str, selection: Selection) -> Format:
+    offered = [name for name, format in FORMATS.items() if selection.tensor in format.tensors]
+    if name not in offered:
+        raise InputError("format", f"{selection.tensor} does not come in that format; give {listed(offered)}")
+    format = FORMATS[name]
+    if selection.block is not None and name != "npy":
+        raise InputError("block", "a single block comes as npy only; give format=npy")
+    if selection.row is not None and format.writer is None:
+        raise InputError("row", f"{name} holds the whole batch; leave row out, or give format=npy")
+    if selection.is_batch and not format.holds_batch:
+        raise InputError("format", f"{name} holds one conformation; pick one with row, or give npy or h5")
+    return format

@@ -1,0 +1,77 @@
+"""Properties that need the whole molecule at once: two-electron integrals, or a dense diagonalisation."""
+
+from typing import Any
+
+import numpy as np
+from pyscf.data.nist import BOHR, HARTREE2EV
+from scipy.linalg import eigh
+
+from polyrdm.chain import Chain
+from polyrdm.cost import Cost
+from polyrdm.level import Level
+from polyrdm.molecule import chain_sizes
+from polyrdm.reference.cost import energy_cost
+from polyrdm.reference.energy import fock_matrix, rdm_energy
+from polyrdm.reference.mean_field import mean_field
+from polyrdm.result import Result
+from polyrdm.types import Floats
+
+
+def energy(result: Result) -> dict[str, Any]:
+    return {"energy": rdm_energy(result.chain, result.level, result.rdm1.dense(), result.cumulant)}
+
+
+def levels(result: Result) -> dict[str, Any]:
+    mol = result.molecule()
+    fock = fock_matrix(result.chain, result.level, result.rdm1.dense())
+    frontier = (mol.nelectron // 2 - 1, mol.nelectron // 2)
+    homo, lumo = eigh(fock, mol.intor_symmetric("int1e_ovlp"), eigvals_only=True, subset_by_index=frontier)
+    return {
+        "homo": float(homo),
+        "lumo": float(lumo),
+        "gap": float(lumo - homo),
+        "gap_ev": float(lumo - homo) * HARTREE2EV,
+    }
+
+
+def occupations(result: Result) -> dict[str, Any]:
+    return {"occupations": natural_orbitals(result)[0].tolist()}
+
+
+def gradient(result: Result) -> dict[str, Any]:
+    """The analytic gradient, taking the N/2 leading natural orbitals for the self-consistent ones."""
+    mol = result.molecule()
+    field = mean_field(mol, result.level)
+    occupied = natural_orbitals(result)[1][:, : mol.nelectron // 2]
+    fock = fock_matrix(result.chain, result.level, 2 * occupied @ occupied.T)
+    field.mo_energy, rotation = eigh(occupied.T @ fock @ occupied)
+    field.mo_coeff, field.mo_occ = occupied @ rotation, np.full(len(rotation), 2.0)
+    solver = field.Gradients()
+    if result.level.functional:
+        solver.grid_response = True
+    return {"gradient": axial_gradient(result.chain, solver.kernel()).tolist()}
+
+
+def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
+    """[blocks - 1] in hartree/ångström, from PySCF's [atoms, xyz] in hartree/bohr.
+
+    A distance moves every atom beyond it.
+    """
+    first_atoms = np.cumsum([len(chain.family.blocks[name]) for name in chain.sequence[:-1]])
+    return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][first_atoms] / BOHR)
+
+
+def natural_orbitals(result: Result) -> tuple[Floats, Floats]:
+    """Occupations [m], largest first, and orbitals as the columns of C [m, m], such that D = C n C^T."""
+    overlap = result.molecule().intor_symmetric("int1e_ovlp")
+    numbers, orbitals = eigh(result.rdm1.dense(), overlap, type=2)
+    return numbers[::-1], orbitals[:, ::-1]
+
+
+def eigenvalue_cost(chain: Chain, level: Level) -> Cost:
+    m = sum(chain_sizes(chain, level))
+    return Cost(5e-10 * m**3, 64 * m**2)
+
+
+def gradient_cost(chain: Chain, level: Level) -> Cost:
+    return energy_cost(chain, level) * 8
