@@ -139,10 +139,12 @@ def _check_functional(name: str, functional: str) -> None:
     if not _FUNCTIONAL_NAME.fullmatch(name):
         raise unknown
     try:
-        needs_laplacian = libxc.needs_laplacian(functional)
+        kind = libxc.xc_type(functional)
     except (KeyError, ValueError, NotImplementedError):
         raise unknown from None
-    if needs_laplacian:
+    if kind not in ("LDA", "GGA", "MGGA"):
+        raise unknown
+    if libxc.needs_laplacian(functional):
         raise ValueError(
             f"{name} needs the density's Laplacian, which PySCF lacks; choose another functional"
         )

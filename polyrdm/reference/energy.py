@@ -5,16 +5,40 @@ import numpy as np
 from polyrdm.chain import Chain
 from polyrdm.level import Level
 from polyrdm.molecule import molecule
-from polyrdm.reference.mean_field import mean_field
-from polyrdm.sparse import BlockSparse
+from polyrdm.reference.mean_field import MeanField, mean_field
+from polyrdm.sparse import BlockSparse, Place, images
 from polyrdm.types import Floats
 
 
 def rdm_energy(chain: Chain, level: Level, rdm1: Floats, cumulant: BlockSparse | None = None) -> float:
-    """Hartree. `rdm1` is any symmetric [m, m] in the atomic-orbital basis; it need not be idempotent."""
-    return float(mean_field(molecule(chain, level), level).energy_tot(rdm1))
+    """In hartree: the level's DFT or HF energy of D, plus half the sum of (pq|rs) L[pqrs].
+
+    `rdm1` is any symmetric [m, m] in the atomic-orbital basis; it need not be idempotent.
+    """
+    field = mean_field(molecule(chain, level), level)
+    return field.energy(rdm1) + (0 if cumulant is None else _cumulant_energy(field, cumulant))
 
 
 def fock_matrix(chain: Chain, level: Level, rdm1: Floats) -> Floats:
     """The Kohn-Sham or Fock matrix of `rdm1`, [m, m] in hartree in the atomic-orbital basis."""
-    return np.asarray(mean_field(molecule(chain, level), level).get_fock(dm=rdm1))
+    return mean_field(molecule(chain, level), level).fock(rdm1)
+
+
+def _cumulant_energy(field: MeanField, cumulant: BlockSparse) -> float:
+    """One block of integrals at a time. Places (ab|cd) and (ab|dc) have the same integrals, so share them."""
+    energy, layout = 0.0, cumulant.layout
+    for place in layout.index:
+        block, twin = cumulant.block(place), _twin(place)
+        if (stored := min(images(twin))) != place and stored in layout.index:
+            if stored < place:
+                continue
+            block = block + cumulant.block(twin).swapaxes(2, 3)
+        energy += len(images(place)) * np.einsum(
+            "pqrs,pqrs", block, field.repulsion_block(*layout.slices(place))
+        )
+    return float(energy / 2)
+
+
+def _twin(place: Place) -> Place:
+    a, b, c, d = place
+    return a, b, d, c

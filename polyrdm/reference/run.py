@@ -1,20 +1,27 @@
 """One reference calculation, from a chain to its density matrices."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyscf
+from pyscf.data.elements import chemcore
+from pyscf.lib import logger
 
 from polyrdm import __version__
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes, molecule
-from polyrdm.reference.mean_field import converge, mean_field
-from polyrdm.sparse import BlockSparse
+from polyrdm.reference.ccsd.density import active_integrals, correlate
+from polyrdm.reference.iteration import Log
+from polyrdm.reference.mean_field import MeanField, mean_field
+from polyrdm.reference.scf import Solution, converge
+from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Floats
+
+PROGRAM = f"PySCF {pyscf.__version__}, polyrdm {__version__}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +73,35 @@ def run_reference(
     mol = molecule(chain, level)
     if 2 * size <= mol.nelectron:
         raise InputError("level.basis", f"{level.basis} leaves no orbital empty; choose a larger basis")
-    program = f"PySCF {pyscf.__version__}, polyrdm {__version__}"
-    with (log or Path(os.devnull)).open("a", buffering=1) as mol.stdout:
-        mol.verbose = pyscf.lib.logger.INFO if log else pyscf.lib.logger.QUIET
+    with (log or Path(os.devnull)).open("a", buffering=1) as stream:
+        mol.stdout, mol.verbose = stream, logger.INFO
+        note = partial(logger.info, mol)
+        note(f"{PROGRAM}: {level}, {mol.natm} atoms, {size} orbitals, {mol.nelectron} electrons")
         field = mean_field(mol, level)
-        converge(field, guess)
-        homo, lumo = field.mo_energy[mol.nelectron // 2 - 1 :][:2].tolist()
-        rdm1 = np.asarray(field.make_rdm1())
-        return Reference(chain, level, float(field.e_tot), field.cycles, homo, lumo, program, rdm1)
+        solution = converge(field, guess, note)
+        homo, lumo = solution.levels[mol.nelectron // 2 - 1 :][:2].tolist()
+        reference = Reference(
+            chain, level, solution.energy, solution.cycles, homo, lumo, PROGRAM, solution.rdm1
+        )
+        if level.correlated:
+            return _with_correlation(reference, field, solution, cumulant_range, note)
+        return reference
+
+
+def _with_correlation(
+    reference: Reference, field: MeanField, solution: Solution, cumulant_range: int | None, log: Log
+) -> Reference:
+    frozen = chemcore(field.mol) if reference.level.frozen_core else 0
+    orbitals, occupied = solution.orbitals[:, frozen:], field.mol.nelectron // 2 - frozen
+    layout = Layout.band(chain_sizes(reference.chain, reference.level), 4, cumulant_range)
+    correlation = correlate(
+        active_integrals(solution.fock, field.take_repulsion(), orbitals, occupied), orbitals, layout, log
+    )
+    return replace(
+        reference,
+        energy=reference.energy + correlation.energy,
+        rdm1=reference.rdm1 + correlation.rdm1,
+        cumulant=correlation.cumulant,
+        cumulant_range=cumulant_range,
+        dropped_squares=correlation.dropped_squares,
+    )

@@ -1,0 +1,94 @@
+"""Solving for the amplitudes and the multipliers, and differentiating their Lagrangian."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from polyrdm.reference.ccsd.adjoint import Pullback, Tensor
+from polyrdm.reference.ccsd.equations import equations
+from polyrdm.reference.ccsd.integrals import Integrals
+from polyrdm.reference.iteration import Diis, Log, not_converged
+
+MAX_ITERATIONS = 60
+TOLERANCE = 3e-6
+"""The length of the last step, over millions of amplitudes. The energy's error is of second order in it."""
+DIIS_SPACE = 6
+
+Amplitudes = tuple[np.ndarray, np.ndarray]
+"""Singles [i, a] and doubles [i, a, j, b]."""
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """The correlation part of the Lagrangian's derivatives, in the active orbitals.
+
+    `fock` is [p, q], and `repulsion` is by (kq|rs) as [k, q, r, s]. That by (pc|qd) is half the sum over
+    i and j of `ladder` [i, j, p, q] times `tau` [i, j, c, d].
+    """
+
+    fock: np.ndarray
+    repulsion: np.ndarray
+    ladder: np.ndarray
+    tau: np.ndarray
+
+
+def solve(g: Integrals, log: Log) -> tuple[float, Callable[[], Derivatives]]:
+    """The correlation energy in hartree, and its derivatives, to be called once `g` has been let go."""
+    levels = g.fock.value.diagonal()
+    gaps = levels[g.v] - levels[g.o, None]
+
+    def residuals(t1: np.ndarray, t2: np.ndarray) -> Amplitudes:
+        result = equations(g, Tensor(t1), Tensor(t2))
+        return result.singles.value, result.doubles.value
+
+    mp2 = np.zeros_like(gaps), -g.ovov.value / np.add.outer(gaps, gaps)
+    t1, t2 = map(Tensor, _iterate("amplitudes", residuals, mp2, gaps, log))
+    del mp2
+    solution = equations(g, t1, t2)
+    outputs, one = (solution.energy, solution.singles, solution.doubles), np.array(1.0)
+    by_amplitudes = Pullback(outputs, (t1.node, t2.node))
+
+    def slopes(l1: np.ndarray, l2: np.ndarray) -> Amplitudes:
+        singles, doubles = by_amplitudes(one, l1, l2)
+        return singles, (doubles + doubles.transpose(2, 3, 0, 1)) / 2
+
+    first_order = 2 * t1.value, 2 * t2.value - t2.value.transpose(0, 3, 2, 1)
+    l1, l2 = _iterate("lambda equations", slopes, first_order, gaps, log)
+    energy = solution.energy.value + np.vdot(l1, solution.singles.value) + np.vdot(l2, solution.doubles.value)
+    by_integrals, tau = Pullback(outputs, (g.fock.node, g.source, solution.ladder)), solution.tau
+
+    def derivatives() -> Derivatives:
+        fock, repulsion, ladder = by_integrals(one, l1, l2)
+        return Derivatives(fock, repulsion, ladder, tau)
+
+    return float(energy), derivatives
+
+
+def _iterate(
+    name: str,
+    residuals: Callable[[np.ndarray, np.ndarray], Amplitudes],
+    guess: Amplitudes,
+    gaps: np.ndarray,
+    log: Log,
+) -> Amplitudes:
+    """The root of `residuals`, whose Jacobian is nearly the orbital energy differences `gaps` [i, a]."""
+
+    def joined(singles: np.ndarray, doubles: np.ndarray) -> np.ndarray:
+        return np.concatenate([singles, doubles], axis=None)
+
+    def split(vector: np.ndarray) -> Amplitudes:
+        return vector[: gaps.size].reshape(gaps.shape), vector[gaps.size :].reshape(gaps.shape * 2)
+
+    vector, differences = joined(*guess), joined(gaps, np.add.outer(gaps, gaps))
+    diis = Diis(vector, DIIS_SPACE)
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        step = joined(*residuals(*split(vector))) / differences
+        length = float(np.linalg.norm(step))
+        log(f"CCSD {name}, iteration {iteration}: step {length:.2e}")
+        if not length < 1e3:
+            break
+        vector = diis.mix(vector - step, step) if length else vector
+        if length < TOLERANCE:
+            return split(vector)
+    raise not_converged(f"CCSD {name}", iteration, length, TOLERANCE)
