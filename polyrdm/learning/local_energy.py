@@ -1,0 +1,269 @@
+"""A chain's total energy as a sum of local terms, fitted to the energies of the training rows.
+
+A term is a product of the stretches 1 - nominal/d of nearby joins. Its coefficient is a sum of weights:
+one shared by all places, one by those with the same blocks, and more for ever wider neighbourhoods. A
+neighbourhood that training never saw adds nothing, and so falls back on the narrower ones.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement, pairwise
+
+import h5py
+import numpy as np
+from scipy.linalg import orth
+from scipy.sparse import csr_array, vstack
+
+from polyrdm.chain import Chain
+from polyrdm.errors import InputError
+from polyrdm.family import Family
+from polyrdm.learning.evidence import fit_by_evidence
+from polyrdm.symmetry import find_symmetries, operations
+from polyrdm.types import Floats, Ints
+
+Samples = tuple[Chain, Floats, Floats]
+"""A chain, k conformations of it [k, blocks - 1] in ångström, and their energies [k] in hartree."""
+
+Product = tuple[int, ...]
+"""The joins whose stretches are multiplied, counted from the first of them."""
+
+Key = tuple[Product, str]
+"""A product and its neighbourhood, spelt one letter a block. The empty word stands for anywhere."""
+
+MAX_ROWS = 1000
+MAX_WEIGHTS = 3000
+
+_STRETCH_UNIT = 0.05
+# By the order of a product, the most steps between its joins, and the most neighbours heeded on each side.
+_SPANS = {1: 0, 2: 6, 3: 3, 4: 2, 5: 1, 6: 0}
+_CONTEXTS = {0: 12, 1: 12, 2: 3, 3: 1, 4: 0, 5: 0, 6: 0}
+_SPAN, _CONTEXT = max(_SPANS.values()), max(_CONTEXTS.values())
+_PRODUCTS: list[Product] = [()] + [
+    (0, *rest)
+    for order, span in _SPANS.items()
+    for rest in combinations_with_replacement(range(span + 1), order - 1)
+]
+_PARENTS = [_PRODUCTS.index(product[:-1]) for product in _PRODUCTS]
+
+# The search for prior widths starts here: one factor for each of `_traits`, the first in hartree.
+_WIDTHS = np.log([9e-4, 5, 0.06, 0.25, 0.1, 0.4, 0.025, 0.2])
+_NOISE = np.log(4e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """The energy of one sequence as a function of its distances.
+
+    `nominal_energy` is in hartree, or None if the training data does not fix it. `coefficients` is
+    [products, distinct neighbourhoods], and `kinds` [blocks - 1] gives each join's neighbourhood.
+    """
+
+    nominal: Floats
+    nominal_energy: float | None
+    coefficients: Floats
+    kinds: Ints
+
+    def __call__(self, distances: Floats) -> tuple[float, Floats]:
+        """The energy above that at nominal distances in hartree, and its gradient in hartree/ångström."""
+        joins, stretches = len(distances), _stretches(self.nominal, distances)
+        values, adjoints = _products(stretches), self.coefficients.take(self.kinds, axis=1)
+        energy = float(np.vdot(adjoints[1:], values[1:]))
+        slopes = np.zeros_like(stretches)
+        for number in range(len(_PRODUCTS) - 1, 0, -1):
+            parent, last = _PARENTS[number], _PRODUCTS[number][-1]
+            slopes[last : last + joins] += adjoints[number] * values[parent]
+            adjoints[parent] += adjoints[number] * stretches[last : last + joins]
+        return energy, slopes[:joins] * self.nominal / (_STRETCH_UNIT * distances**2)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalEnergy:
+    """`joins` numbers the kinds of join, spelt as two letters, and each kind has one of `constants`, in
+    hartree. The data fixes only those sums of them that the orthonormal columns of `fixed` span.
+
+    `rmse` is the leave-one-out error in hartree, or None if the rows were too few to learn from.
+    """
+
+    family: Family
+    weights: dict[Key, float]
+    joins: dict[str, int]
+    constants: Floats
+    fixed: Floats
+    rmse: float | None
+
+    @classmethod
+    def fit(cls, samples: Sequence[Samples]) -> "LocalEnergy":
+        samples = _thinned(samples)
+        family = samples[0][0].family
+        ties, join_ties = _Ties(family), _Ties(family)
+        design = _stacked([_design(chain, distances, ties) for chain, distances, _ in samples])
+        counts = _stacked([_join_counts(chain, len(rows), join_ties) for chain, rows, _ in samples]).toarray()
+        energies = np.concatenate([energies for _, _, energies in samples])
+
+        traits = np.array([_traits(key) for key in ties.leaders])
+        sizes = np.exp(traits @ _WIDTHS) * np.sqrt(design.power(2).sum(axis=0))
+        kept = np.argsort(-sizes)[: min(MAX_WEIGHTS, np.count_nonzero(sizes))]
+        terms = design[:, kept].toarray()
+        weights, rmse = fit_by_evidence(terms, counts, energies, traits[kept], _WIDTHS, _NOISE)
+        by_column = dict(zip(kept.tolist(), weights.tolist(), strict=True))
+        return cls(
+            family,
+            {key: by_column[column] for key, column in ties.columns.items() if column in by_column},
+            {word: column for (_, word), column in join_ties.columns.items()},
+            np.linalg.lstsq(counts, energies - terms @ weights, rcond=1e-10)[0],
+            orth(counts.T, rcond=1e-10),
+            rmse,
+        )
+
+    def surface(self, chain: Chain) -> Surface:
+        """Linear in the chain's length, as is each evaluation of the surface."""
+        if self.rmse is None:
+            raise InputError("model", "it had too few rows to learn energies from; train it on 20 or more")
+        word = _spelt(chain)
+        counts = np.zeros(len(self.constants))
+        for (left, right), count in Counter(pairwise(word)).items():
+            if left + right not in self.joins:
+                names = " and ".join(chain.sequence[word.index(left + right) :][:2])
+                raise InputError("sequence", f"no training chain joins {names}; train on one that does")
+            counts[self.joins[left + right]] += count
+        neighbourhoods, kinds = _neighbourhoods(word)
+        coefficients = np.zeros((len(_PRODUCTS), len(neighbourhoods)))
+        for kind, neighbourhood in enumerate(neighbourhoods):
+            numbers, keys = zip(*_terms(neighbourhood), strict=True)
+            coefficients[:, kind] = np.bincount(numbers, [self.weights.get(key, 0.0) for key in keys])
+        is_fixed = np.allclose(self.fixed @ (counts @ self.fixed), counts, rtol=0, atol=1e-6)
+        nominal_energy = float(counts @ self.constants + coefficients[0, kinds].sum())
+        return Surface(chain.nominal, nominal_energy if is_fixed else None, coefficients, kinds)
+
+    def save(self, group: h5py.Group) -> None:
+        keys = json.dumps(list(self.weights), separators=(",", ":")).encode()
+        group.create_dataset("keys", data=np.frombuffer(keys, np.uint8), compression="gzip")
+        group.update(weights=list(self.weights.values()), constants=self.constants, fixed=self.fixed)
+        group.attrs.update(joins=json.dumps(self.joins), rmse=json.dumps(self.rmse))
+
+    @classmethod
+    def load(cls, group: h5py.Group, family: Family) -> "LocalEnergy":
+        keys = [(tuple(product), word) for product, word in json.loads(group["keys"][:].tobytes())]
+        weights = dict(zip(keys, group["weights"][:].tolist(), strict=True))
+        joins, rmse = json.loads(group.attrs["joins"]), json.loads(group.attrs["rmse"])
+        return cls(family, weights, joins, group["constants"][:], group["fixed"][:], rmse)
+
+
+class _Ties:
+    """Gives each key a column, which it shares with its images under the family's symmetries."""
+
+    def __init__(self, family: Family) -> None:
+        letters = _letters(family)
+        self.columns: dict[Key, int] = {}
+        self.leaders: list[Key] = []
+        self._nominal = {(letters[a], letters[b]): round(d, 6) for (a, b), d in family.joins.items()}
+        self._maps = [
+            ({ord(letters[name]): letters.get(image, "?") for name, image in op.labels.items()}, op.reverses)
+            for op in operations(family, find_symmetries(family))
+        ]
+
+    def column(self, key: Key) -> int:
+        if key not in self.columns:
+            product, word = key
+            mirrored = tuple(product[-1] - join for join in reversed(product))
+            for table, reverses in self._maps:
+                step = -1 if reverses else 1
+                image = word.translate(table)[::step]
+                if self._distances(image)[::step] == self._distances(word):
+                    self.columns.setdefault((mirrored if reverses else product, image), len(self.leaders))
+            self.leaders.append(key)
+        return self.columns[key]
+
+    def _distances(self, word: str) -> list[float | None]:
+        return [self._nominal.get(pair) for pair in pairwise(word.strip())]
+
+
+def _letters(family: Family) -> dict[str, str]:
+    return {name: chr(ord("A") + number) for number, name in enumerate(sorted(family.blocks))}
+
+
+def _spelt(chain: Chain) -> str:
+    return "".join(map(_letters(chain.family).__getitem__, chain.sequence))
+
+
+def _neighbourhoods(word: str) -> tuple[list[str], Ints]:
+    """The distinct surroundings of the joins, blank beyond the caps, and which of them each join has."""
+    padded, width = " " * _CONTEXT + word + " " * _CONTEXT, 2 * _CONTEXT + 2
+    numbers: dict[str, int] = {}
+    kinds = [numbers.setdefault(padded[join : join + width], len(numbers)) for join in range(len(word) - 1)]
+    return list(numbers), np.array(kinds)
+
+
+@cache
+def _windows() -> list[tuple[int, Product, slice]]:
+    return [
+        (number, product, slice(_CONTEXT - context, _CONTEXT + _span(product) + 2 + context))
+        if context >= 0
+        else (number, product, slice(0))
+        for number, product in enumerate(_PRODUCTS)
+        for context in range(-1 if product else 1, _CONTEXTS[len(product)] + 1)
+    ]
+
+
+def _terms(neighbourhood: str) -> Iterator[tuple[int, Key]]:
+    """Every weight that belongs to a join with these surroundings, after the number of its product."""
+    return ((number, (product, neighbourhood[window])) for number, product, window in _windows())
+
+
+def _span(product: Product) -> int:
+    return max(product, default=0)
+
+
+def _traits(key: Key) -> list[float]:
+    """What a weight's prior width depends on: the logarithm of the width is linear in these."""
+    product, word = key
+    order, span = len(product), _span(product)
+    context = (len(word) - span - 2) // 2
+    reach = [span > 0, np.log(max(span, 1)), word != "", context > 0, np.log(max(context, 1))]
+    return [1, order < 2, max(order - 2, 0), *reach]
+
+
+def _stretches(nominal: Floats, distances: Floats) -> Floats:
+    """[blocks - 1 + span, ...], zero beyond the last join. A bond's energy is nearly quadratic in them."""
+    stretches = ((1 - nominal / distances) / _STRETCH_UNIT).T
+    return np.concatenate([stretches, np.zeros((_SPAN, *stretches.shape[1:]))])
+
+
+def _products(stretches: Floats) -> Floats:
+    """[products, blocks - 1, ...]: each product, starting from each join."""
+    joins = len(stretches) - _SPAN
+    values = np.ones((len(_PRODUCTS), joins, *stretches.shape[1:]))
+    for number, product in enumerate(_PRODUCTS[1:], start=1):
+        np.multiply(values[_PARENTS[number]], stretches[product[-1] :][:joins], out=values[number])
+    return values
+
+
+def _design(chain: Chain, distances: Floats, ties: _Ties) -> csr_array:
+    """[k, columns so far]: what multiplies each weight in each conformation."""
+    neighbourhoods, kinds = _neighbourhoods(_spelt(chain))
+    columns = np.array([[ties.column(key) for _, key in _terms(around)] for around in neighbourhoods])[kinds]
+    values = _products(_stretches(chain.nominal, distances))[[number for number, _, _ in _windows()]]
+    sums = csr_array((np.ones(columns.size), (np.arange(columns.size), columns.T.ravel())))
+    return csr_array(values.reshape(columns.size, -1).T) @ sums
+
+
+def _join_counts(chain: Chain, rows: int, ties: _Ties) -> csr_array:
+    counts = np.bincount([ties.column(((), left + right)) for left, right in pairwise(_spelt(chain))])
+    return csr_array(np.tile(counts.astype(float), (rows, 1)))
+
+
+def _stacked(parts: list[csr_array]) -> csr_array:
+    width = max(part.shape[1] for part in parts)
+    for part in parts:
+        part.resize(part.shape[0], width)
+    return vstack(parts, format="csr")
+
+
+def _thinned(samples: Sequence[Samples]) -> list[Samples]:
+    """At most `MAX_ROWS` rows, taken from each sequence in turn."""
+    turns = sorted((row, number) for number, sample in enumerate(samples) for row in range(len(sample[2])))
+    counts = Counter(number for _, number in turns[:MAX_ROWS])
+    return [(samples[n][0], samples[n][1][:count], samples[n][2][:count]) for n, count in counts.items()]
