@@ -46,6 +46,9 @@ class Family(Spec):
     blocks: dict[Name, Block] = Field(max_length=100)
     nominal_distances: tuple[tuple[Name, Name, Distance], ...] = Field(max_length=2000)
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @cached_property
     def joins(self) -> dict[tuple[str, str], float]:
         """The nominal axial distance of each ordered pair of blocks that may be neighbours."""

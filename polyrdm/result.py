@@ -78,6 +78,8 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
     ) -> None:
         self.summary: dict[str, Any] = {}
         self._batch = () if conformations is None else (len(conformations),)
+        self._chain, self._level = chain, level
+        self._distances = chain.distances[None] if conformations is None else conformations
         self._values: dict[str, h5py.Dataset] = {}
         self._layouts: dict[str, list[Layout]] = {}
         self._written: dict[tuple[str, int], int] = {}
@@ -112,10 +114,24 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
             self._layouts.setdefault(name, []).append(Layout(piece.layout.sizes, piece.layout.places))
         values[(*(row for _ in self._batch), slice(start, stop))] = piece.values
 
+    def result(self, row: int) -> Result:
+        """What has been written of one conformation, read back."""
+        tensors = {
+            name: BlockSparse(self._layout(name), values[row if self._batch else ()])
+            for name, values in self._values.items()
+        }
+        return Result(
+            self._chain.at(self._distances[row]), self._level, tensors["rdm1"], tensors.get("cumulant")
+        )
+
+    def _layout(self, name: str) -> Layout:
+        layouts = self._layouts[name]
+        return Layout(layouts[0].sizes, np.concatenate([layout.places for layout in layouts]))
+
     def __exit__(self, *exception: object) -> None:
         with self._file as file:
-            for name, layouts in self._layouts.items():
-                whole = Layout(layouts[0].sizes, np.concatenate([layout.places for layout in layouts]))
+            for name in self._layouts:
+                whole = self._layout(name)
                 file[f"{name}/places"], file[f"{name}/offsets"] = whole.places, whole.offsets
             file.attrs["summary"] = json.dumps(self.summary)
 

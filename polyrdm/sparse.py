@@ -98,6 +98,12 @@ class Layout:
         return tuple(slice(self.starts[block], self.starts[block + 1]) for block in place)
 
 
+@lru_cache(maxsize=32)
+def matrix_band(sizes: tuple[int, ...], reach: int, first: range | None = None) -> Layout:
+    """`Layout.band` for a matrix, kept: windows and conformations of one chain ask for the same few."""
+    return Layout.band(sizes, 2, reach, first)
+
+
 @dataclass(frozen=True, eq=False)
 class BlockSparse:
     """A spin-traced 1-RDM D[pq] or cumulant L[pqrs] in the atomic-orbital basis, in PySCF's order.
@@ -125,6 +131,10 @@ class BlockSparse:
         for place in self.layout.index:
             yield place, self.block(place)
 
+    def flat_blocks(self) -> list[Floats]:
+        """The stored blocks, as flat views."""
+        return [self.values[start:stop] for start, stop in pairwise(self.layout.offsets.tolist())]
+
     def block(self, place: Place) -> Floats:
         """Any block, stored or not, with its axes in the order of `place`."""
         layout = self.layout
@@ -139,8 +149,8 @@ class BlockSparse:
         layout = self.layout
         dense = np.zeros((layout.n_orbitals,) * layout.rank) if out is None else out
         views = [dense.transpose(axes) for axes in reversed(INDEX_SYMMETRIES[layout.rank])]
-        for region, (start, stop) in zip(layout.regions, pairwise(layout.offsets.tolist()), strict=True):
-            block = self.values[start:stop].reshape(dense[region].shape)
+        for region, values in zip(layout.regions, self.flat_blocks(), strict=True):
+            block = values.reshape(dense[region].shape)
             for view in views:
                 view[region] = block
         return dense

@@ -1,6 +1,6 @@
 """The rotations, screws and reflections that carry a family's chains into one another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, product
@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from polyrdm.chain import Chain
 from polyrdm.family import Family
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.molecule import block_sizes, molecule
 from polyrdm.types import Floats, Ints
 
 TOLERANCE = 1e-6
@@ -35,6 +35,10 @@ class Operation:
     def reverses(self) -> bool:
         return bool(self.matrix[2, 2] < 0)
 
+    def apply(self, sequence: Sequence[str]) -> tuple[str, ...]:
+        """The labels of a sequence's image, in order along z."""
+        return tuple(self.labels[name] for name in sequence)[:: -1 if self.reverses else 1]
+
     def orbital_map(self, family: Family, level: Level, block: str) -> Floats:
         """T [image's orbitals, block's orbitals]: an orbital's coefficients c become T c in the image."""
         mol = molecule(Chain(family, (block,), np.empty(0)), level)
@@ -44,6 +48,25 @@ class Operation:
         )
         destination = np.repeat(self.atoms[block], np.diff(mol.aoslice_by_atom()[:, 2:]).ravel())
         return np.asarray(turned[np.argsort(destination, kind="stable")])
+
+
+class Symmetry:
+    """A family's operations, and their action on blocks of a tensor in one basis."""
+
+    def __init__(self, family: Family, level: Level, matrices: Floats) -> None:
+        self.matrices, self.operations = matrices, operations(family, matrices)
+        self.sizes = block_sizes(family, level)
+        self._map = cache(lambda number, name: self.operations[number].orbital_map(family, level, name))
+
+    def turn(self, blocks: Floats, operation: int, names: Sequence[str], back: bool = False) -> Floats:
+        """`blocks` [count, *shape], whose indices lie on the blocks `names`, in the image or back from it."""
+        if operation == 0:
+            return blocks
+        for name in names:
+            matrix = self._map(operation, name)
+            # Each product moves the index that it acts on to the end, so they return to their order.
+            blocks = np.tensordot(blocks, np.linalg.inv(matrix) if back else matrix, axes=(1, 1))
+        return blocks
 
 
 def operations(family: Family, matrices: Floats) -> list[Operation]:
@@ -69,12 +92,11 @@ def find_symmetries(family: Family) -> Floats:
     distinct = {}
     for matrix in _candidates(family):
         operation = operations(family, np.array([np.eye(3), matrix]))[1]
-        step = -1 if operation.reverses else 1
-        images = [tuple(operation.labels[name] for name in pair[::step]) for pair in joins]
+        images = [operation.apply(pair) for pair in joins]
         lengths = [family.joins.get((left, right), np.inf) for left, right in images]
         if len(set(images)) == len(joins) and np.allclose(lengths, list(joins.values()), 0, TOLERANCE):
             # Two matrices that relabel alike differ by a symmetry of every conformation, which adds no data.
-            distinct.setdefault((step, *images), matrix)
+            distinct.setdefault((operation.reverses, *images), matrix)
     return np.array(list(distinct.values()))
 
 

@@ -1,0 +1,94 @@
+"""Scoring a model against reference calculations."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from polyrdm.dataset import Dataset
+from polyrdm.errors import InputError
+from polyrdm.learning.coverage import check_sequence
+from polyrdm.learning.info import Metrics, ModelInfo
+from polyrdm.learning.model import Model, fingerprints
+from polyrdm.prediction import predict
+from polyrdm.reference.energy import rdm_energy
+from polyrdm.sparse import BlockSparse
+from polyrdm.types import Progress, no_progress
+
+KCAL_MOL_PER_HARTREE = 627.509474
+
+
+def check_evaluation(info: ModelInfo, dataset: Dataset) -> None:
+    if dataset.family != info.family:
+        raise InputError(
+            "dataset", f"its family, {dataset.family.name}, differs from the model's, {info.family.name}"
+        )
+    if dataset.level != info.level:
+        raise InputError("dataset", f"its level, {dataset.level}, differs from the model's, {info.level}")
+    for part in dataset.parts:
+        check_sequence(info, part.sequence, "dataset")
+
+
+def evaluate(
+    model: Model,
+    dataset: Dataset,
+    energies: int = 0,
+    purify: bool | None = None,
+    progress: Progress = no_progress,
+) -> Metrics:
+    """Score every row, and the energy from the predicted RDMs of the first `energies`."""
+    check_evaluation(model.info, dataset)
+    return score(model, [(dataset, range(len(dataset)))], energies, purify, progress)
+
+
+def score(
+    model: Model,
+    selections: Sequence[tuple[Dataset, range]],
+    energies: int = 0,
+    purify: bool | None = None,
+    progress: Progress = no_progress,
+) -> Metrics:
+    """Score some rows of some datasets together."""
+    rows = [(dataset, row) for dataset, selection in selections for row in selection]
+    errors, largest, seen = defaultdict(list), 0.0, 0
+    for number, (dataset, row) in enumerate(rows):
+        chain = dataset.chain(row)
+        result = predict(model, chain, purify, extrapolate=True)
+        summary, rdm1 = result.summary, result.rdm1.dense()
+        difference, electrons = rdm1 - dataset.rdm1(row), summary["n_electrons"]
+        largest = max(largest, np.abs(difference).max())
+        seen += fingerprints(chain.sequence, chain.distances[None])[0] in model.seen
+        errors["rdm1_rmse"].append(np.linalg.norm(difference) / len(difference))
+        errors["estimated_rmse"].append(summary["estimated_rmse"])
+        errors["trace_rmse"].append(summary["trace"] - electrons)
+        if result.cumulant and (cumulant := dataset.cumulant(row)):
+            squares = _squared_difference(result.cumulant, cumulant) + dataset.dropped_squares[row]
+            errors["cumulant_rmse"].append(np.sqrt(squares) / len(rdm1) ** 2)
+            errors["rdm2_trace_rmse"].append(summary["rdm2_trace"] - electrons * (electrons - 1))
+            errors["contraction_residual"].append(summary["contraction_residual"])
+        if number < energies:
+            energy = rdm_energy(chain, model.level, rdm1, result.cumulant)
+            errors["energy_rmse_kcal_mol"].append((energy - dataset.energies[row]) * KCAL_MOL_PER_HARTREE)
+        progress(number + 1, len(rows))
+    return Metrics(
+        conformations=len(rows),
+        seen_in_training=seen,
+        purified=model.info.purifies(purify),
+        energies=min(energies, len(rows)),
+        rdm1_max_error=largest,
+        **{name: np.sqrt(np.mean(np.square(values))) for name, values in errors.items()},
+    )
+
+
+def _squared_difference(first: BlockSparse, second: BlockSparse) -> float:
+    """Summed over every element of the dense tensors."""
+    others = dict(
+        zip(second.layout.index, zip(second.flat_blocks(), second.layout.copies, strict=True), strict=True)
+    )
+    total = 0.0
+    for place, block, copies in zip(
+        first.layout.index, first.flat_blocks(), first.layout.copies, strict=True
+    ):
+        difference = block - others.pop(place, (0, 0))[0]
+        total += copies * (difference @ difference)
+    return float(total + sum(copies * (block @ block) for block, copies in others.values()))

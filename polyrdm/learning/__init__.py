@@ -1,0 +1,1 @@
+"""Fitting RDM blocks to their environments, and assembling chains from the fits."""

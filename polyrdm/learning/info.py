@@ -1,0 +1,69 @@
+"""Everything about a model but its coefficients."""
+
+from pydantic import Field
+
+from polyrdm.family import Family
+from polyrdm.learning.decay import Decay
+from polyrdm.learning.domain import Domain
+from polyrdm.learning.environments import Scheme
+from polyrdm.learning.settings import Method, Settings
+from polyrdm.level import Level
+from polyrdm.types import Spec
+
+_NEGLIGIBLE = 1e-5
+"""A purified matrix keeps the blocks with elements above this, which bounds DSD - 2D as well."""
+
+
+class Metrics(Spec):
+    """Errors against references. A matrix's RMSE is over every element of the dense matrix, dropped or not."""
+
+    dataset: str = ""
+    conformations: int
+    seen_in_training: int = Field(description="How many of the conformations the model was trained on.")
+    purified: bool
+    energies: int = Field(description="How many of the conformations the energy RMSE covers.")
+    rdm1_rmse: float
+    rdm1_max_error: float
+    estimated_rmse: float = Field(description="What the model expected `rdm1_rmse` to be.")
+    trace_rmse: float
+    energy_rmse_kcal_mol: float | None = None
+    cumulant_rmse: float | None = None
+    rdm2_trace_rmse: float | None = None
+    contraction_residual: float | None = None
+
+
+class TrainingData(Spec):
+    """The rows of one dataset that a model was fitted to."""
+
+    rows: int
+    sequences: list[tuple[str, ...]]
+    program: str
+
+
+class ModelInfo(Spec):
+    family: Family
+    level: Level
+    method: Method
+    settings: Settings
+    datasets: list[TrainingData]
+    environment_types: int
+    decay: Decay
+    domain: Domain
+    shortest_chain: int = Field(description="In blocks.")
+    training_rmse: float = Field(description="The RMSE expected on new conformations of the training chains.")
+    warnings: list[str] = []
+    metrics: list[Metrics] = []
+
+    @property
+    def scheme(self) -> Scheme:
+        lengths = [len(sequence) for dataset in self.datasets for sequence in dataset.sequences]
+        return Scheme.of(self.settings, self.family, lengths)
+
+    def reach(self, purified: bool) -> int:
+        """The most steps that a predicted 1-RDM's blocks span."""
+        fitted = self.settings.r_q or 0
+        return max(fitted, self.decay.reach(_NEGLIGIBLE)) if purified else fitted
+
+    def purifies(self, asked: bool | None) -> bool:
+        """Purifying the paper's short band makes its energies worse, so that is not its default."""
+        return self.method != "paper" if asked is None else asked

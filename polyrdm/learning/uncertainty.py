@@ -1,0 +1,52 @@
+"""The error bar of a predicted 1-RDM: its fits' uncertainty, and the blocks that it lacks."""
+
+from typing import Any
+
+import numpy as np
+
+from polyrdm.learning.assembly import Assembly, Geometry
+from polyrdm.learning.info import ModelInfo
+from polyrdm.molecule import block_sizes
+from polyrdm.sparse import Layout
+from polyrdm.types import Floats
+
+
+class ErrorTally:
+    """Sums expected squared errors over the windows of a chain, for each conformation."""
+
+    def __init__(self, info: ModelInfo, geometry: Geometry) -> None:
+        sizes, count = block_sizes(info.family, info.level), len(geometry.distances)
+        self._sizes = np.array([sizes[name] for name in geometry.sequence])
+        self._decay, self._sequence = info.decay, geometry.sequence
+        self._fitted = np.zeros(count)
+        self._lacking = info.decay.squares_beyond(self._sizes, info.settings.r_q or 0)
+        self._worst, self._worst_places = np.zeros(count), np.zeros((count, 2), int)
+
+    def add(self, assembly: Assembly, stretch: range, core: range, lacking: bool = True) -> None:
+        """Count the blocks, of a stretch's assembly, that start in its core."""
+        self._fitted += self._count(assembly.layout, assembly.variances, stretch, core)
+        if lacking and len((unmatched := assembly.unmatched).places):
+            squares = self._decay.expected(np.ptp(unmatched.places, axis=1)) ** 2 * np.diff(unmatched.offsets)
+            self._lacking += float(self._count(unmatched, squares[None], stretch, core)[0])
+
+    def fit_rmse(self) -> Floats:
+        return np.asarray(np.sqrt(self._fitted) / self._sizes.sum())
+
+    def rmse(self) -> Floats:
+        """[conformations], over every element of the dense matrix."""
+        return np.asarray(np.sqrt(self._fitted + self._lacking) / self._sizes.sum())
+
+    def worst_block(self, row: int) -> dict[str, Any]:
+        place = self._worst_places[row].tolist()
+        names = [self._sequence[block] for block in place]
+        return {"blocks": place, "names": names, "estimated_rmse": float(np.sqrt(self._worst[row]))}
+
+    def _count(self, layout: Layout, squares: np.ndarray, stretch: range, core: range) -> Floats:
+        firsts = layout.places[:, 0] + stretch.start
+        squares = squares * ((firsts >= core.start) & (firsts < core.stop))
+        per_element = squares / np.diff(layout.offsets)
+        worst = per_element.max(axis=1)
+        places = layout.places[per_element.argmax(axis=1)] + stretch.start
+        self._worst_places = np.where((worst > self._worst)[:, None], places, self._worst_places)
+        self._worst = np.maximum(self._worst, worst)
+        return np.asarray(squares @ layout.copies)

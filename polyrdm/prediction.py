@@ -1,0 +1,179 @@
+"""Predicting a chain's density matrices with a trained model."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from polyrdm.chain import Chain, ChainSpec, checked_distances
+from polyrdm.cost import Cost
+from polyrdm.errors import InputError
+from polyrdm.learning.assembly import Geometry
+from polyrdm.learning.coverage import check_sequence
+from polyrdm.learning.info import ModelInfo
+from polyrdm.learning.model import Model
+from polyrdm.learning.stream import Stream
+from polyrdm.molecule import chain_sizes, n_electrons
+from polyrdm.properties import Property, check_properties, compute_properties
+from polyrdm.result import Result, ResultWriter, conventions
+from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.types import Distance, Floats, Progress, no_progress
+
+MAX_CONFORMATIONS = 10_000
+MAX_RESULT_BYTES = 64 * 2**30
+_ELEMENTS_AT_ONCE = 2**24
+_WORST_BLOCK_LIMIT = 0.02
+
+
+class PredictionSpec(ChainSpec):
+    conformations: list[list[Distance]] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_CONFORMATIONS,
+        description="Several lists of distances, as one batch.",
+    )
+    properties: list[Property] = Field([], max_length=20)
+    purify: bool | None = Field(None, description="True unless the model is the paper's.")
+    extrapolate: bool = Field(False, description="Whether to predict a geometry outside the model's range.")
+
+
+def predict(
+    model: Model,
+    chain: Chain,
+    purify: bool | None = None,
+    extrapolate: bool = False,
+    properties: Iterable[Property] = (),
+) -> Result:
+    """One conformation, in memory."""
+    _check_chain(model.info, chain, None, extrapolate)
+    purified, pieces = model.info.purifies(purify), defaultdict(list)
+    stream = Stream(model, chain, chain.distances, purified)
+    for name, _, piece in stream:
+        pieces[name].append(piece)
+    (summary,) = _vouched(stream.summaries, extrapolate)
+    result = Result(chain, model.level, **{name: BlockSparse.join(found) for name, found in pieces.items()})
+    summary |= compute_properties(result, properties, model.energy)
+    return replace(result, summary=_counts(model.info, chain, purified) | summary)
+
+
+def raw_rdm1s(
+    model: Model, chain: Chain, conformations: Floats, extrapolate: bool = False
+) -> tuple[Layout, Floats]:
+    """The unpurified 1-RDMs of `conformations`, [rows, blocks - 1] in ångström, with no overlaps computed.
+
+    Returns their layout and their values [rows, values]: `BlockSparse(layout, values[row])` is one of them.
+    """
+    conformations = checked_distances(chain.family, chain.sequence, conformations)
+    _check_chain(model.info, chain, conformations, extrapolate)
+    geometry, whole = Geometry.of(chain.family, chain.sequence, conformations), range(len(chain))
+    main, *rest = (fits.assemble(geometry, whole) for fits in model.assemblers.values() if fits.rank == 2)
+    return main.layout, sum((part.values for part in rest), start=main.values)
+
+
+def check_prediction(info: ModelInfo, spec: PredictionSpec) -> Cost:
+    """What a request will cost, if the model serves it. Cheap."""
+    return _cost(info, spec, *_checked_request(info, spec))
+
+
+def write_prediction(
+    model: Model, spec: PredictionSpec, path: Path, progress: Progress = no_progress
+) -> dict[str, Any]:
+    """Stream a prediction of any size into a result file, and return its summary."""
+    chain, conformations = _checked_request(model.info, spec)
+    _cost(model.info, spec, chain, conformations)
+    distances = chain.distances[None] if conformations is None else conformations
+    purified, summaries = model.info.purifies(spec.purify), []
+    step = max(_ELEMENTS_AT_ONCE // _elements(model.info, chain, purified), 1)
+    with ResultWriter(path, chain, model.level, conformations) as writer:
+        for start in range(0, len(distances), step):
+            stream = Stream(model, chain, distances[start : start + step], purified)
+            for name, row, piece in stream:
+                writer.append(name, piece, start + row)
+                progress(
+                    (start + row) * len(chain) + int(piece.layout.places[-1, 0]) + 1,
+                    distances.size + len(distances),
+                )
+            summaries += _vouched(stream.summaries, spec.extrapolate)
+        if spec.properties:
+            for row, summary in enumerate(summaries):
+                summary |= compute_properties(writer.result(row), spec.properties, model.energy)
+        listed = (
+            summaries[0]
+            if conformations is None
+            else {key: [s[key] for s in summaries] for key in summaries[0]}
+        )
+        writer.summary = _counts(model.info, chain, purified) | listed
+    return writer.summary
+
+
+def _checked_request(info: ModelInfo, spec: PredictionSpec) -> tuple[Chain, Floats | None]:
+    if spec.family is not None and spec.family.casefold() != info.family.name.casefold():
+        raise InputError("family", f"the model is of {info.family.name}, not {spec.family}; leave family out")
+    if spec.conformations is not None and spec.distances is not None:
+        raise InputError("conformations", "give either distances or conformations, not both")
+    chain = spec.build(info.family)
+    batch = checked_distances(info.family, chain.sequence, spec.conformations) if spec.conformations else None
+    _check_chain(info, chain, batch, spec.extrapolate, "sequence" if spec.monomers is None else "monomers")
+    return chain, batch
+
+
+def _check_chain(
+    info: ModelInfo, chain: Chain, conformations: Floats | None, extrapolate: bool, field: str = "sequence"
+) -> None:
+    if chain.family != info.family:
+        raise InputError("family", f"the model is of {info.family.name}; build the chain from model.family")
+    check_sequence(info, chain.sequence, field)
+    if not extrapolate:
+        info.domain.check_geometry(chain, conformations)
+
+
+def _vouched(summaries: list[dict[str, Any]], extrapolate: bool) -> list[dict[str, Any]]:
+    """Distances that are each in range may still combine in a way that training never showed."""
+    for worst in (summary["worst_block"] for summary in summaries if not extrapolate):
+        if not worst["estimated_rmse"] < _WORST_BLOCK_LIMIT:
+            raise InputError(
+                "distances",
+                f"between blocks {worst['blocks'][0]} and {worst['blocks'][1]} the model expects errors of "
+                f"{worst['estimated_rmse']:.1g}, above its limit of {_WORST_BLOCK_LIMIT}; train on more "
+                'conformations like this one or, to predict all the same, set "extrapolate": true',
+            )
+    return summaries
+
+
+def _counts(info: ModelInfo, chain: Chain, purified: bool) -> dict[str, Any]:
+    return {
+        "n_orbitals": sum(chain_sizes(chain, info.level)),
+        "n_electrons": n_electrons(chain, info.level),
+        "purified": purified,
+        "conventions": conventions(info.level),
+    }
+
+
+def _elements(info: ModelInfo, chain: Chain, purified: bool) -> int:
+    """About how many numbers one conformation's tensors hold."""
+    sizes = chain_sizes(chain, info.level)
+    size, mean = sum(sizes), sum(sizes) / len(sizes)
+    elements = size * mean * min(info.reach(purified) + 1, len(sizes))
+    if (reach := info.settings.cumulant_r_q) is not None:
+        elements += size * (mean * min(reach + 1, len(sizes))) ** 3
+    return int(elements)
+
+
+def _cost(info: ModelInfo, spec: PredictionSpec, chain: Chain, conformations: Floats | None) -> Cost:
+    count, purified = 1 if conformations is None else len(conformations), info.purifies(spec.purify)
+    elements = _elements(info, chain, purified)
+    if 8 * elements * count > MAX_RESULT_BYTES:
+        raise InputError(
+            "sequence" if count == 1 else "conformations",
+            f"the result would take {8 * elements * count / 2**30:.0f} GB, above the limit of "
+            f"{MAX_RESULT_BYTES // 2**30}; ask for a shorter chain or fewer conformations",
+        )
+    # Properties read a conformation whole; the prediction itself holds a few windows.
+    memory = min(150 * elements, 10**9) + 16 * elements * bool(spec.properties)
+    own = Cost(
+        0.002 + elements * (3e-7 if purified and not info.level.correlated else 5e-8), memory, 8 * elements
+    )
+    return (own + check_properties(spec.properties, chain, info.level)) * count

@@ -1,0 +1,46 @@
+"""McWeeny's iteration, which takes a 1-RDM to the nearest matrix that obeys DSD = 2D."""
+
+import numpy as np
+
+from polyrdm.band import TILE, Band
+from polyrdm.errors import CalculationError
+
+_MAX_STEPS = 30
+_LAST_STEP = 2e-11
+"""A step squares the defect. Once its squares sum to this per orbital, one more step ends the work."""
+
+
+def idempotency_defect(rdm1: Band, occupations: Band) -> Band:
+    """DSD / 2 - D within the band of D, given D and DS."""
+    defect = occupations.times(rdm1, rdm1.width, symmetric=True)
+    for excess, strip in zip(defect.strips(), rdm1.strips(), strict=True):
+        excess *= 0.5
+        excess -= strip
+    return defect
+
+
+def purify(rdm1: Band, overlap: Band, watched: slice = slice(None)) -> None:
+    """In place, within the band of `rdm1`. Both are [m, m] in the atomic-orbital basis.
+
+    Only the `watched` orbitals need converge: those at the cut ends of a window never do.
+    """
+    width = rdm1.width
+    start, stop, _ = watched.indices(len(rdm1.matrix))
+    diagonal = [slice(row, min(row + TILE, stop)) for row in range(start, stop, TILE)]
+    for _ in range(_MAX_STEPS):
+        occupations = rdm1.times(overlap, width)
+        defect = idempotency_defect(rdm1, occupations)
+        squares = sum(np.square(defect.matrix[tile, tile]).sum() for tile in diagonal) / (stop - start)
+        if not squares < 10:
+            break
+        # With E = DSD / 2 - D, McWeeny's step is D + E - DSE.
+        feedback = occupations.times(defect, width, symmetric=True)
+        for strip, excess, correction in zip(rdm1.strips(), defect.strips(), feedback.strips(), strict=True):
+            strip += excess
+            strip -= correction
+        if squares < _LAST_STEP:
+            return
+    raise CalculationError(
+        "the predicted matrix is too far from a valid one to purify; "
+        "use a geometry nearer the training data, or train on more rows or longer chains"
+    )
