@@ -7,13 +7,16 @@ from typing import Any, Literal
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
+from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes
-from polyrdm.properties import whole
+from polyrdm.properties import one_electron, whole
 from polyrdm.reference.cost import energy_cost
 from polyrdm.result import Result
 
-Property = Literal["energy", "levels", "occupations", "gradient"]
+Property = Literal[
+    "energy", "local_energy", "dipole", "charges", "bond_orders", "levels", "occupations", "gradient"
+]
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,16 @@ class Recipe:
 
 _SHORTER = "it converges with length, so ask for it on a shorter chain"
 _LOCAL = "a prediction's local_energy has no limit"
+_NO_CONSTANT = (
+    "the training chains do not fix this sequence's energy per monomer, so local_energy is null; "
+    "use local_strain_energy, the energy above nominal distances, or add a dataset of another length"
+)
 
 RECIPES: dict[Property, Recipe] = {
     "energy": Recipe(whole.energy, energy_cost, limit=(2000, _LOCAL)),
+    "dipole": Recipe(one_electron.dipole, one_electron.window_cost),
+    "charges": Recipe(one_electron.charges, one_electron.root_cost),
+    "bond_orders": Recipe(one_electron.bond_orders, one_electron.window_cost),
     "levels": Recipe(
         whole.levels,
         energy_cost,
@@ -53,10 +63,14 @@ RECIPES: dict[Property, Recipe] = {
 }
 
 
-def check_properties(names: Iterable[Property], chain: Chain, level: Level) -> Cost:
+def check_properties(names: Iterable[Property], chain: Chain, level: Level, predicted: bool = True) -> Cost:
     """What the properties cost for one conformation, if each holds at this level and size. Cheap."""
     cost = Cost()
     for name in dict.fromkeys(names):
+        if name == "local_energy":
+            if not predicted:
+                raise InputError("properties", "local_energy comes from a model; ask a reference for energy")
+            continue
         recipe = RECIPES[name]
         if recipe.only and recipe.only[0] != level.correlated:
             raise InputError("properties", f"{level.method} has no {name}: {recipe.only[1]}")
@@ -67,8 +81,29 @@ def check_properties(names: Iterable[Property], chain: Chain, level: Level) -> C
     return cost
 
 
-def compute_properties(result: Result, names: Iterable[Property], energy_model: Any = None) -> dict[str, Any]:
+def compute_properties(
+    result: Result, names: Iterable[Property], energy_model: LocalEnergy | None = None
+) -> dict[str, Any]:
     """Plain numbers and lists, under the keys that docs/properties.md gives."""
     names = list(dict.fromkeys(names))
-    check_properties(names, result.chain, result.level)
-    return {key: value for name in names for key, value in RECIPES[name].compute(result).items()}
+    check_properties(names, result.chain, result.level, predicted=energy_model is not None)
+    found: dict[str, Any] = {}
+    for name in names:
+        if name in RECIPES:
+            found |= RECIPES[name].compute(result)
+        elif energy_model is not None:
+            found |= local_energy(result.chain, energy_model)
+    return found
+
+
+def local_energy(chain: Chain, model: LocalEnergy) -> dict[str, Any]:
+    """The property `local_energy`, which needs no matrix."""
+    surface = model.surface(chain)
+    strain_energy, gradient = surface(chain.distances)
+    nominal = surface.nominal_energy
+    return {
+        "local_energy": None if nominal is None else nominal + strain_energy,
+        "local_strain_energy": strain_energy,
+        "local_gradient": gradient.tolist(),
+        "local_energy_note": _NO_CONSTANT if nominal is None else None,
+    }

@@ -10,9 +10,10 @@ from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes
+from polyrdm.properties.one_electron import first_atoms
 from polyrdm.reference.cost import energy_cost
 from polyrdm.reference.energy import fock_matrix, rdm_energy
-from polyrdm.reference.mean_field import mean_field
+from polyrdm.reference.mean_field import pyscf_solver
 from polyrdm.result import Result
 from polyrdm.types import Floats
 
@@ -41,15 +42,15 @@ def occupations(result: Result) -> dict[str, Any]:
 def gradient(result: Result) -> dict[str, Any]:
     """The analytic gradient, taking the N/2 leading natural orbitals for the self-consistent ones."""
     mol = result.molecule()
-    field = mean_field(mol, result.level)
     occupied = natural_orbitals(result)[1][:, : mol.nelectron // 2]
     fock = fock_matrix(result.chain, result.level, 2 * occupied @ occupied.T)
-    field.mo_energy, rotation = eigh(occupied.T @ fock @ occupied)
-    field.mo_coeff, field.mo_occ = occupied @ rotation, np.full(len(rotation), 2.0)
-    solver = field.Gradients()
+    energies, rotation = eigh(occupied.T @ fock @ occupied)
+    solver = pyscf_solver(mol, result.level)
+    solver.set(mo_energy=energies, mo_coeff=occupied @ rotation, mo_occ=np.full_like(energies, 2))
+    derivative = solver.Gradients()
     if result.level.functional:
-        solver.grid_response = True
-    return {"gradient": axial_gradient(result.chain, solver.kernel()).tolist()}
+        derivative.grid_response = True
+    return {"gradient": axial_gradient(result.chain, derivative.kernel()).tolist()}
 
 
 def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
@@ -57,8 +58,7 @@ def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
 
     A distance moves every atom beyond it.
     """
-    first_atoms = np.cumsum([len(chain.family.blocks[name]) for name in chain.sequence[:-1]])
-    return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][first_atoms] / BOHR)
+    return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][first_atoms(chain)[1:-1]] / BOHR)
 
 
 def natural_orbitals(result: Result) -> tuple[Floats, Floats]:
