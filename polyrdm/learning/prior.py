@@ -96,21 +96,21 @@ class Prior:
     """The widths of one type's terms.
 
     A term is a row of variable numbers in rising order, padded with -1. `slopes` are those of `_TRAITS`,
-    then one for each variable. `absent` is [variables, occurrences]: where a variable is always zero.
+    then one for each variable. `present` is [variables, occurrences]: where a variable is not always zero.
     """
 
     variables: Ints
     kinds: Ints
     span: int
-    absent: NDArray[np.bool_]
+    present: NDArray[np.bool_]
     scale: float
     slopes: Floats
 
     @classmethod
     def initial(
-        cls, variables: Ints, kinds: Ints, span: int, absent: NDArray[np.bool_], scale: float
+        cls, variables: Ints, kinds: Ints, span: int, present: NDArray[np.bool_], scale: float
     ) -> "Prior":
-        return cls(variables, kinds, span, absent, scale, _hyperprior(len(kinds))[0])
+        return cls(variables, kinds, span, present, scale, _hyperprior(len(kinds))[0])
 
     def widths(self, factors: Ints) -> Floats:
         """[terms]: the expected norm, over a block's elements, of each term's coefficients."""
@@ -135,13 +135,13 @@ class Prior:
         """The constant, every variable, and about `count` of the products wider than `narrowest`."""
         variables = np.arange(len(self.kinds))
         factors, terms, widths = [np.empty((1, 0), int)], [np.zeros((1, 2), int)], [np.full(1, np.inf)]
-        absent = np.packbits(np.append(self.absent, np.ones((len(variables), 8), bool), axis=1), axis=1)
-        unseen, start = np.zeros_like(absent[:1]), 0
+        present = np.packbits(self.present, axis=1)
+        seen, start = np.full_like(present[:1], 255), 0
         for order in range(1, MAX_ORDER + 1):
             # Only a strain is worth repeating, and rising order makes each product once.
             lowest = factors[-1][:, -1] + (self.kinds[factors[-1][:, -1]] != STRAIN) if order > 1 else [0]
             parents, added = np.nonzero(variables >= np.reshape(lowest, (-1, 1)))
-            unseen = unseen[parents] | absent[added]
+            seen = seen[parents] & present[added]
             children = np.column_stack([factors[-1][parents], added])
             # No product is wider than its parent, so the terms kept include all that they are built from.
             own = self.widths(children)
@@ -149,14 +149,14 @@ class Prior:
             if order == 1:
                 ranks[:] = np.inf
             else:
-                ranks[(unseen == 255).all(axis=1) | ((self.kinds[children] == FIELD).sum(axis=1) > 1)] = 0
+                ranks[~seen.any(axis=1) | ((self.kinds[children] == FIELD).sum(axis=1) > 1)] = 0
                 rivals = np.concatenate([*widths[2:], ranks])
                 if len(rivals) > count:
                     narrowest = max(narrowest, np.partition(rivals, -count)[-count] * (1 - 1e-6))
             if not (kept := ranks > narrowest).any():
                 break
             terms.append(np.column_stack([start + parents[kept], added[kept]]))
-            start, unseen = start + len(factors[-1]), unseen[kept]
+            start, seen = start + len(factors[-1]), seen[kept]
             factors.append(children[kept])
             widths.append(ranks[kept])
         descriptor, numbers = Descriptor(self.variables, np.vstack(terms)).keeping(

@@ -136,8 +136,8 @@ class _Training:
             return Fit.compressed(least_squares(descriptor, samples, floor), samples, tolerance)
         if target == "cumulant" and samples.mean @ samples.mean + variance < 4 * floor:
             return None
-        absent = np.column_stack([~member.any(axis=1) for member in values])
-        prior = Prior.initial(variables, kinds, environment.span, absent, np.sqrt(variance + floor))
+        present = np.column_stack([member.any(axis=1) for member in values])
+        prior = Prior.initial(variables, kinds, environment.span, present, np.sqrt(variance + floor))
         posterior = greatest_evidence(prior, samples, self.settings.max_terms or 0, floor / 4)
         return Fit.compressed(posterior, samples, tolerance)
 
