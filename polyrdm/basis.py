@@ -16,6 +16,8 @@ from pyscf.gto.mole import BSE_META
 from pyscf.lib.exceptions import BasisNotFoundError
 
 _FOLDER = Path(gto.basis.__file__).parent
+# These belong with core potentials, even for light elements, that are not in their own files.
+_SEPARATE_POTENTIAL = ("bfd", "ccecp", "ecp", "qavg")
 _POPLE_POLARISATION = {"(d)": "*", "(d,p)": "**"}
 
 
@@ -30,7 +32,11 @@ def library_key(name: str) -> str:
 @cache
 def _files() -> dict[str, tuple[str, ...]]:
     entries = {key: (entry,) if isinstance(entry, str) else tuple(entry) for key, entry in ALIAS.items()}
-    return {key: files for key, files in entries.items() if files[0].endswith(".dat")}
+    return {
+        key: files
+        for key, files in entries.items()
+        if files[0].endswith(".dat") and not key.startswith(_SEPARATE_POTENTIAL)
+    }
 
 
 @cache
@@ -71,7 +77,10 @@ def core_potential(name: str, element: str) -> list[Any]:
 
 
 def describes_core(name: str, element: str) -> bool:
-    """Whether the 1s shell has a potential or a function: a Gaussian fit of it needs an exponent above Z²."""
-    exponents = [primitive[0] for shell in shells(name, element) for primitive in shell[1:]]
+    """False for a valence basis whose core potential is not in the library."""
+    if core_potential(name, element):
+        return True
+    # A function for the 1s shell needs an exponent near Z², or above.
+    tightest: float = max(primitive[0] for shell in shells(name, element) for primitive in shell[1:])
     charge: int = gto.charge(element)
-    return charge <= 2 or bool(core_potential(name, element)) or max(exponents) > 0.7 * charge**2
+    return not gto.mole.bse_predefined_ecp(name, element)[0] and (charge <= 2 or tightest > 0.7 * charge**2)

@@ -39,7 +39,7 @@ def open_hdf5(path: Path | str, kind: str, field: str = "file") -> h5py.File:
     """Open for reading a file whose `format` attribute is `kind`, if all of its data lies inside it."""
     Path(path).stat()  # A missing file is not a damaged one.
     with reading(field):
-        file = h5py.File(path, "r", locking=False, rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10_007)
+        file = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10_007)
         try:
             if text_attribute(file, "format", field) != kind:
                 raise InputError(field, f"its format attribute is not {kind!r}; give a file of that format")

@@ -15,7 +15,7 @@ from polyrdm.chain import Chain, checked_distances, checked_sequence
 from polyrdm.dataset import schema
 from polyrdm.dataset.checks import check_energy, check_matrices
 from polyrdm.errors import InputError
-from polyrdm.family import MAX_BLOCKS, Family
+from polyrdm.family import Family
 from polyrdm.hdf5 import checked_array, open_hdf5, reading, text_attribute
 from polyrdm.level import Level
 from polyrdm.molecule import block_sizes
@@ -26,6 +26,17 @@ ALL = slice(None)
 _Spec = TypeVar("_Spec", bound=Spec)
 
 
+def _block_names(group: h5py.Group) -> list[str]:
+    """Read a few at a time: every entry of a small file could refer to one huge string."""
+    array = checked_array(group, "sequence", "OS", (range(2, schema.MAX_ORBITALS + 1),))
+    names: list[str] = []
+    for start in range(0, len(array), 8):
+        names += array.asstr()[start : start + 8].tolist()
+        if max(map(len, names[start:])) > 100:
+            raise InputError("sequence", "it holds a text too long to be a block's name")
+    return names
+
+
 class Part:
     """The k rows of a dataset that share one sequence.
 
@@ -34,8 +45,7 @@ class Part:
     """
 
     def __init__(self, group: h5py.Group, family: Family, level: Level, cumulant_range: int | None) -> None:
-        names = checked_array(group, "sequence", "OS", (range(2, MAX_BLOCKS + 1),)).asstr()[:]
-        self.sequence = checked_sequence(family, [name[:100] for name in names])
+        self.sequence = checked_sequence(family, _block_names(group))
         sizes = block_sizes(family, level)
         self.sizes = np.array([sizes[name] for name in self.sequence])
         if (m := int(self.sizes.sum())) > schema.MAX_ORBITALS:
@@ -189,7 +199,11 @@ class Dataset:
         self.program = "".join(filter(str.isprintable, text_attribute(file, "program")[:500]))
         self.cumulant_range = self._count_attribute("cumulant_range") if self.level.correlated else None
 
-        groups = [file] if version == schema.ONE_SEQUENCE else list(file["parts"].values())
+        if version == schema.SEVERAL_SEQUENCES and not (
+            isinstance(file.get("parts"), h5py.Group) and len(file["parts"])
+        ):
+            raise InputError("parts", "a file of version 2 needs this group, with a group for each sequence")
+        groups = [file] if version == schema.ONE_SEQUENCE else file["parts"].values()
         self.parts: list[Part] = []
         for group in groups:
             if not isinstance(group, h5py.Group):

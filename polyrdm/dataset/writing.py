@@ -71,7 +71,7 @@ def _file_rows(path: Path | str) -> Iterator[_Row]:
 def _write(path: Path, rows: Iterable[_Row]) -> None:
     draft = path.with_name(f".{uuid4().hex}.partial")
     try:
-        with h5py.File(draft, "w", locking=False) as file:
+        with h5py.File(draft, "w") as file:
             _fill(file, rows)
         draft.replace(path)
     finally:

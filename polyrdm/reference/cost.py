@@ -1,16 +1,117 @@
-"""Estimates of what reference calculations need."""
+"""What a reference calculation or an energy needs, estimated in time linear in the chain's length.
+
+Memory follows from the arrays that the code holds. Seconds are operation counts at the rates of one
+core that multiplies doubles at 60 Gflop/s, and are good to a factor of about two.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
+from polyrdm.molecule import chain_sizes, fitting_molecule, molecule, n_electrons
+from polyrdm.reference.fitting import FUNCTIONS_AT_ONCE, overlapping_shells
+from polyrdm.reference.mean_field import is_fast
+
+_INTERPRETER_BYTES = 2.5e8
+_PYSCF_BUDGET_BYTES = 4e9
+_SAMPLED_ATOMS = 250
+_SCF_CYCLES, _FINE_GRID_CYCLES, _CCSD_ITERATIONS = 12, 4, 21
+
+
+@dataclass(frozen=True)
+class _Size:
+    """Counts of a chain's orbitals, occupied orbitals, overlapping pairs, fitting functions and so on."""
+
+    m: float
+    occupied: float
+    atoms: float
+    pairs: float
+    fitting: float
+    points: float
 
 
 def reference_cost(chain: Chain, level: Level, cumulant_range: int | None = None) -> Cost:
-    m = sum(chain_sizes(chain, level))
-    return Cost(1 + 3e-6 * m**3, 3 * 10**8 + 20 * m**3, 4 * m**2)
+    level = level.for_family(chain.family)
+    size = _size(chain, level)
+    cost = _mean_field_cost(size, level, _SCF_CYCLES, _FINE_GRID_CYCLES) + _cost(disk=4 * size.m**2)
+    if level.correlated:
+        cost += _ccsd_cost(size, _cumulant_elements(chain, level, cumulant_range))
+    return cost
 
 
-def energy_cost(chain: Chain, level: Level) -> Cost:
-    m = sum(chain_sizes(chain, level))
-    return Cost(0.5 + 5e-7 * m**3, 3 * 10**8 + 20 * m**3)
+def energy_cost(chain: Chain, level: Level, cumulant_range: int | None = None) -> Cost:
+    """For one `rdm_energy` or `fock_matrix`. Without a range, a cumulant is taken to hold every block."""
+    size = _size(chain, level.for_family(chain.family))
+    cost = _mean_field_cost(size, level, cycles=1, fine_cycles=1)
+    if level.correlated:
+        elements = min(_cumulant_elements(chain, level, cumulant_range), 2 * size.pairs**2)
+        cost += _cost(seconds=1e-7 * elements, memory=8 * elements)
+    return cost
+
+
+def _cost(seconds: float = 0, memory: float = 0, disk: float = 0) -> Cost:
+    return Cost(seconds, int(_INTERPRETER_BYTES + memory), int(disk))
+
+
+def _size(chain: Chain, level: Level) -> _Size:
+    """Pairs and fitting functions are counted on the chain's first blocks, and scaled up."""
+    atoms = np.cumsum([len(chain.family.blocks[name]) for name in chain.sequence])
+    sample = molecule(chain.window(0, int(np.searchsorted(atoms, _SAMPLED_ATOMS, side="right"))), level)
+    m, shell_sizes = sum(chain_sizes(chain, level)), np.diff(sample.ao_loc).astype(float)
+    scale = m / shell_sizes.sum()
+    return _Size(
+        m=float(m),
+        occupied=n_electrons(chain, level) / 2,
+        atoms=float(atoms[-1]),
+        pairs=float(scale * (shell_sizes @ overlapping_shells(sample) @ shell_sizes + m / scale) / 2),
+        fitting=float(scale * fitting_molecule(sample, level.auxbasis).nao) if level.auxbasis else 0,
+        points=float(atoms[-1] * 11_000 * 1.6 ** (level.grid_level - 3)) if level.functional else 0,
+    )
+
+
+def _mean_field_cost(size: _Size, level: Level, cycles: int, fine_cycles: int) -> Cost:
+    m, pairs, fitting = size.m, size.pairs, size.fitting
+    near = 2 * pairs / m
+    seconds = 0.05 + cycles * 1e-9 * m**3 + 1.4e-9 * size.points * size.atoms**2
+    memory = 8 * 60 * m**2 + 150 * size.points
+    quadrature = size.points * (1e-6 + 6e-11 * near**2)
+    exchange = 2.3e-11 * (4 * pairs + m**2) * size.occupied * fitting
+    if is_fast(level):
+        seconds += pairs * fitting * (4e-8 + 2e-11 * fitting) + cycles * exchange + fine_cycles * quadrature
+        coarse_grid = 25_000 * size.atoms * near if level.functional else 0
+        return _cost(
+            seconds, memory + coarse_grid + 8 * (pairs * fitting + 2 * fitting**2 + FUNCTIONS_AT_ONCE * m**2)
+        )
+
+    # PySCF keeps its integrals in memory if they fit its budget; if not, fitted ones go to disk.
+    integrals = 8 * m**2 * fitting if level.auxbasis else m**4
+    fits = integrals < _PYSCF_BUDGET_BYTES
+    seconds += cycles * (4 * quadrature + 4 * exchange)
+    seconds += (
+        3e-11 * m**2 * fitting**2 if level.auxbasis else 1e-7 * pairs**2 * (1 if fits else cycles / 2 + 0.5)
+    )
+    memory += min(integrals if fits or level.auxbasis else 0, _PYSCF_BUDGET_BYTES) + min(
+        32 * size.points * m, 1e9
+    )
+    return _cost(seconds, memory, integrals if level.auxbasis and not fits else 0)
+
+
+def _ccsd_cost(size: _Size, elements: float) -> Cost:
+    m, o, v = size.m, size.occupied, size.m - size.occupied
+    iteration = 1.3e-11 * (8 * o**3 * v**3 + (o * m * v) ** 2 / 2 + 2 * o**4 * v**2)
+    seconds = _CCSD_ITERATIONS * iteration + m**4 * (1.5e-10 * m + 1e-11 * o**2) + 4e-8 * elements
+    integrals = 4 * (2 * m**2 * o * v + m**3 * o + (m * v) ** 2 / 2)
+    solving = integrals + 4 * (36 * (o * v) ** 2 + 6 * (o * m) ** 2 + m * o * v**2)
+    memory = max(6 * m**4, solving, 24 * elements)
+    return _cost(seconds, 1.1 * memory, 2 * elements)
+
+
+def _cumulant_elements(chain: Chain, level: Level, cumulant_range: int | None) -> float:
+    """About how many are stored: a quarter of those whose four indices lie within the range."""
+    starts = np.cumsum([0.0, *chain_sizes(chain, level)])
+    reach = len(chain) if cumulant_range is None else min(cumulant_range, len(chain))
+    ends = starts[np.minimum(np.arange(len(chain)) + reach + 1, len(chain))]
+    return float(((ends - starts[:-1]) ** 4 - (ends - starts[1:]) ** 4).sum() / 4 * 1.1)

@@ -10,7 +10,7 @@ from polyrdm.types import Floats
 
 PAIR_CUTOFF = 1e-11
 """A pair of shells is dropped if the product of their most diffuse Gaussians stays below this."""
-_FUNCTIONS_AT_ONCE = 256
+FUNCTIONS_AT_ONCE = 256
 
 
 def overlapping_shells(mol: gto.Mole) -> np.ndarray:
@@ -47,10 +47,10 @@ class FittedRepulsion:
         size, count = orbitals.shape
         exchange = np.zeros((size, size))
         near = [(orbitals[partners].T, self.pairs[p, partners]) for p, partners in enumerate(self._partners)]
-        for start in range(0, self.factors.shape[1] if count else 0, _FUNCTIONS_AT_ONCE):
-            factors = self.factors[:, start : start + _FUNCTIONS_AT_ONCE]
-            if start == 0 or factors.shape[1] < _FUNCTIONS_AT_ONCE:
-                half = np.empty((size, count, factors.shape[1]))
+        buffer = np.empty(size * count * FUNCTIONS_AT_ONCE)
+        for start in range(0, self.factors.shape[1] if count else 0, FUNCTIONS_AT_ONCE):
+            factors = self.factors[:, start : start + FUNCTIONS_AT_ONCE]
+            half = buffer[: size * count * factors.shape[1]].reshape(size, count, -1)
             for p, (coefficients, rows) in enumerate(near):
                 np.matmul(coefficients, factors[rows], out=half[p])
             exchange += half.reshape(size, -1) @ half.reshape(size, -1).T
@@ -61,7 +61,8 @@ class FittedRepulsion:
         tables = (both._atm, both._bas, both._env)
         optimiser = gto.moleintor.make_cintopt(*tables, name)
         integrals = np.zeros((len(self._lower[0]) + 1, fitting.nao))
-        for shell, (start, stop) in enumerate(pairwise(starts := mol.ao_loc)):
+        starts = mol.ao_loc
+        for shell, (start, stop) in enumerate(pairwise(starts)):
             rows = slice(*np.searchsorted(self._lower[0], [start, stop]))
             p, q = self._lower[0][rows], self._lower[1][rows]
             first = shells[q[0]]

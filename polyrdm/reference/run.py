@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyscf
 from pyscf.data.elements import chemcore
 from pyscf.lib import logger
@@ -68,8 +69,8 @@ def run_reference(
     """
     level = check_reference(chain, level, cumulant_range)
     size = sum(chain_sizes(chain, level))
-    if guess is not None and guess.shape != (size, size):
-        raise InputError("guess", f"its shape is {guess.shape}; this chain needs {(size, size)}")
+    if guess is not None and not (guess.shape == (size, size) and np.isfinite(guess).all()):
+        raise InputError("guess", f"it should be a {size} by {size} matrix of finite numbers")
     mol = molecule(chain, level)
     if 2 * size <= mol.nelectron:
         raise InputError("level.basis", f"{level.basis} leaves no orbital empty; choose a larger basis")
