@@ -4,7 +4,7 @@ With C = DSD / 2 - D, the cumulant must contract to it: sum over rs of L[pqrs] S
 Tr(DS) = N, that gives the 2-RDM its trace of N(N - 1).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,10 @@ from polyrdm.band import Band, tiles_spanned
 from polyrdm.overlap import trace
 from polyrdm.purification import idempotency_defect
 from polyrdm.sparse import INDEX_SYMMETRIES, BlockSparse, Layout
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
-_LEAST_WEIGHT = 0.5
+_FAR_PREFERENCE = 4.0
+_LEAST_OVERLAP = 0.5
 """A pair whose stored partners overlap less than this in all would need a large change, and gets none."""
 
 
@@ -62,33 +63,35 @@ class Contraction:
         electrons = trace(self._rdm1, self._sparse_overlap)
         return electrons * (electrons - 1) - self._residual_trace()
 
-    def corrected(self, pieces: Iterable[BlockSparse]) -> Iterable[BlockSparse]:
-        """The same pieces again, changed as little as removes the residual: by X[pq] S[rs] + S[pq] X[rs]."""
+    def corrected(self, pieces: Iterable[BlockSparse]) -> Iterator[BlockSparse]:
+        """The same pieces again, with the residual removed by a share of X[pq] S[rs] + S[pq] X[rs]."""
         change, overlap = self._multipliers().matrix, self._overlap.matrix
         for piece in pieces:
-            piece = BlockSparse(piece.layout, piece.values.copy())
-            for (p, q, r, s), block in zip(piece.layout.regions, piece.flat_blocks(), strict=True):
-                left = np.column_stack([change[p, q].ravel(), overlap[p, q].ravel()])
+            piece, shares = BlockSparse(piece.layout, piece.values.copy()), _shares(piece.layout.places)
+            for (p, q, r, s), block, share in zip(
+                piece.layout.regions, piece.flat_blocks(), shares, strict=True
+            ):
+                left = share * np.column_stack([change[p, q].ravel(), overlap[p, q].ravel()])
                 block += (left @ [overlap[r, s].ravel(), change[r, s].ravel()]).ravel()
             yield piece
 
     def _multipliers(self) -> Band:
-        """X. Its blocks are coupled only through their overlaps with S, t, so one small system gives it."""
+        """X. Its blocks are coupled only through their overlaps with S, so one small system gives it."""
         pairs, partners = _partners(self._layouts)
         regions = Layout(self._pairs.sizes, pairs).regions
         residual, overlap = self._residual.matrix, self._overlap.matrix
         norms = np.array([np.vdot(overlap[region], overlap[region]) for region in regions])
         weights = partners @ norms
-        shares = np.where(weights > _LEAST_WEIGHT, 1 / weights.clip(_LEAST_WEIGHT), 0)
-        wanted = shares * [np.vdot(residual[region], overlap[region]) for region in regions]
-        system = sparse.eye_array(len(pairs)) + sparse.diags_array(shares * norms) @ partners
+        inverses = np.where(partners.sign() @ norms > _LEAST_OVERLAP, 1 / weights.clip(_LEAST_OVERLAP), 0)
+        wanted = inverses * [np.vdot(residual[region], overlap[region]) for region in regions]
+        system = sparse.eye_array(len(pairs)) + sparse.diags_array(inverses * norms) @ partners
         overlaps: Floats = spsolve(system.tocsc(), wanted)
         # Pairs that got no change, or lie out of range, leave a little of the trace over.
         rest = (self._residual_trace() / 2 - weights @ overlaps) / (weights @ norms)
 
         change = Band.zeros(len(overlap), self._overlap.width)
-        for region, share, coupling in zip(regions, shares, partners @ overlaps, strict=True):
-            change.matrix[region] = share * residual[region] + (rest - share * coupling) * overlap[region]
+        for region, inverse, coupling in zip(regions, inverses, partners @ overlaps, strict=True):
+            change.matrix[region] = inverse * residual[region] + (rest - inverse * coupling) * overlap[region]
         return change
 
     def _residual_trace(self) -> float:
@@ -100,10 +103,19 @@ def _contraction_target(rdm1: BlockSparse, overlap: BlockSparse, width: int = 0)
     return idempotency_defect(density, density.times(metric, density.width + metric.width))
 
 
-def _partners(layouts: Sequence[Layout]) -> tuple[np.ndarray, sparse.csr_array]:
-    """The ordered pairs of building blocks, [pairs, 2], and which two of them meet in a stored block."""
+def _shares(places: Ints) -> Floats:
+    """How much of a correction each block takes.
+
+    The residual comes mostly from the blocks beyond the model's range, so it goes to those that most resemble
+    them: two pairs far apart, whose repulsion, and so whose effect on the energy, is also the least.
+    """
+    return np.asarray(_FAR_PREFERENCE ** (np.abs(places @ [1, 1, -1, -1]) / 2))
+
+
+def _partners(layouts: Sequence[Layout]) -> tuple[Ints, sparse.csr_array]:
+    """The ordered pairs of building blocks, [pairs, 2], and the share of the block in which two of them meet."""
     stored, count = np.concatenate([layout.places for layout in layouts]), len(layouts[0].sizes)
-    places = np.concatenate([stored[:, axes] for axes in INDEX_SYMMETRIES[4]])
+    places = np.unique(np.concatenate([stored[:, axes] for axes in INDEX_SYMMETRIES[4]]), axis=0)
     codes, numbers = np.unique(places.reshape(-1, 2) @ [count, 1], return_inverse=True)
-    partners = sparse.csr_array((np.ones(len(places)), numbers.reshape(-1, 2).T), shape=(len(codes),) * 2)
-    return np.column_stack(np.divmod(codes, count)), partners.sign()
+    partners = sparse.csr_array((_shares(places), numbers.reshape(-1, 2).T), shape=(len(codes),) * 2)
+    return np.column_stack(np.divmod(codes, count)), partners

@@ -18,6 +18,7 @@ from polyrdm.learning.descriptor import Descriptor
 from polyrdm.learning.environments import Environment
 from polyrdm.learning.fit import Fit
 from polyrdm.learning.info import ModelInfo
+from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.learning.sources import RANKS, Target
 from polyrdm.level import Level
 from polyrdm.symmetry import Symmetry
@@ -36,7 +37,7 @@ class Model:
     symmetry: Symmetry
     assemblers: dict[Target, Assembler]
     seen: NDArray[np.uint64]
-    energy: None
+    energy: LocalEnergy
 
     @property
     def family(self) -> Family:
@@ -50,6 +51,7 @@ class Model:
         with h5py.File(path, "w", locking=False) as file:
             file.attrs.update(format=FORMAT, version=VERSION, info=self.info.model_dump_json())
             file["symmetries"], file["seen"] = self.symmetry.matrices, self.seen
+            self.energy.save(file.create_group("energy"))
             for target, assembler in self.assemblers.items():
                 _save_fits(file.create_group(target), assembler)
 
@@ -65,7 +67,9 @@ class Model:
                 for target, rank in RANKS.items()
                 if target in file
             }
-            return cls(info, symmetry, assemblers, file["seen"][:], None)
+            return cls(
+                info, symmetry, assemblers, file["seen"][:], LocalEnergy.load(file["energy"], info.family)
+            )
 
 
 def read_info(path: Path | str) -> ModelInfo:

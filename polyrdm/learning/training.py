@@ -17,6 +17,7 @@ from polyrdm.learning.domain import Domain
 from polyrdm.learning.environments import Scheme
 from polyrdm.learning.fit import Fit
 from polyrdm.learning.info import ModelInfo, TrainingData
+from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.learning.model import Model, fingerprints
 from polyrdm.learning.prior import Neighbourhoods, Prior
 from polyrdm.learning.regression import Samples, greatest_evidence, least_squares
@@ -110,7 +111,8 @@ class _Training:
             training_rmse=0,
         )
         seen = np.concatenate([fingerprints(chain.sequence, distances) for chain, distances in geometries])
-        model = Model(info, self.symmetry, assemblers, seen, None)
+        energy = LocalEnergy.fit([(s.chain, s.distances, s.part.energies[: s.count]) for s in self.sources])
+        model = Model(info, self.symmetry, assemblers, seen, energy)
         return diagnosed(
             model, [Geometry.of(self.family, c.sequence, d[:_DECAY_ROWS]) for c, d in geometries]
         )
