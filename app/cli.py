@@ -1,0 +1,34 @@
+"""The `polyrdm` command. A command imports what it needs when it runs, so that `--help` appears at once."""
+
+from typing import Any
+
+import click
+
+from app.commands import offline, service
+from polyrdm import __version__
+from polyrdm.errors import CalculationError, InputError
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Bad input exits with 2 and a failed calculation with 1, each with its message alone."""
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise Refusal(str(error)) from None
+        except CalculationError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=Commands,
+    commands=[*service.COMMANDS, *offline.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Learned 1- and 2-electron reduced density matrices of polymers."""

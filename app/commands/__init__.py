@@ -1,0 +1,1 @@
+"""The sub-commands of `polyrdm`. Each module lists its own in `COMMANDS`."""

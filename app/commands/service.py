@@ -1,0 +1,108 @@
+"""Commands that run the service."""
+
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from polyrdm.errors import InputError
+
+if TYPE_CHECKING:
+    from models_store.settings import Queue, Settings
+
+
+def worker_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Each but `--queues` overrides the setting of the same name."""
+    for option in (
+        click.option(
+            "--memory", help="Memory that the running jobs share, such as 64GB.  [default: 80% of all]"
+        ),
+        click.option(
+            "--processes", type=int, help="Reference calculations at once.  [default: threads, up to 8]"
+        ),
+        click.option("--threads", type=int, help="Threads that calculations share.  [default: every core]"),
+        click.option("--queues", default="fast,heavy,reference", help="The queues to work on, or none."),
+        click.option(
+            "--data-dir",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="The folder of stored files.  [default: polyrdm-data]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="Any address but loopback needs POLYRDM_API_KEYS.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000)
+@worker_options
+def serve(host: str, port: int, queues: str, **options: Any) -> None:
+    """Start the API and its workers."""
+    with _configured(options) as settings:
+        from app import server
+
+        server.serve(settings, host, port, _queues(queues))
+
+
+@click.command()
+@worker_options
+def worker(queues: str, **options: Any) -> None:
+    """Add this machine's workers to a service.
+
+    Give it the service's POLYRDM_DATABASE_URL and POLYRDM_BROKER_URL, and its data folder.
+    """
+    from app.supervisor import Supervisor
+    from models_store.store import Store
+    from worker.broker import celery_app
+
+    with _configured(options) as settings:
+        celery_app(settings)
+        Store(settings).check_shared()
+        supervisor = Supervisor(settings, _queues(queues), f"{socket.gethostname()}-pid{os.getpid()}")
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: supervisor.stopping.set())
+    supervisor.run()
+
+
+@contextmanager
+def _configured(options: dict[str, Any]) -> Iterator["Settings"]:
+    from pydantic import ValidationError
+
+    from models_store.database import UNAVAILABLE
+    from models_store.logs import log_as_json
+    from models_store.settings import Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        raise InputError(
+            f"--{name}" if options.get(name) is not None else f"POLYRDM_{name.upper()}", fault["msg"]
+        ) from None
+    log_as_json(settings)
+    try:
+        yield settings
+    except UNAVAILABLE as error:
+        raise click.ClickException(f"the database is unavailable: {getattr(error, 'orig', error)}") from None
+    except OSError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def _queues(text: str) -> list["Queue"]:
+    from models_store.settings import QUEUES
+
+    names = set(text.lower().replace(",", " ").split()) - {"none"}
+    if unknown := names - set(QUEUES):
+        raise InputError(
+            "--queues", f"there is no queue {min(unknown)}; give some of {','.join(QUEUES)}, or none"
+        )
+    return [queue for queue in QUEUES if queue in names]
+
+
+COMMANDS = [serve, worker]

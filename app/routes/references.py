@@ -1,0 +1,62 @@
+"""Reference calculations."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from app.submission import Plan, Submit, checksum, job_route
+from app.views import OpenResult
+from models_store import catalog
+from models_store.specs import ReferenceRequest
+from models_store.tables import Json
+from polyrdm.chain import Chain
+from polyrdm.level import Level
+from polyrdm.properties import check_properties
+from polyrdm.reference.cost import reference_cost
+from polyrdm.reference.run import check_reference
+
+router = APIRouter(tags=["references"])
+
+EXAMPLE = {"family": "polyethylene", "monomers": 2, "level": {"method": "hf", "basis": "sto-3g"}}
+
+
+class ReferenceResult(OpenResult):
+    energy: float
+    n_orbitals: int
+    n_electrons: int
+    cycles: int
+    started_from: str = Field(description="The source of the SCF's first density")
+    level: Level
+    program: str
+
+
+@router.post("/v1/references", summary="Run HF, DFT or CCSD on a chain", **job_route(ReferenceResult))
+async def submit_reference(
+    request: Annotated[ReferenceRequest, Body(examples=[EXAMPLE])], submit: Submit
+) -> Response:
+    """A request for a calculation that is queued, running or stored is answered with that job."""
+    return await submit(request, _plan)
+
+
+def _plan(session: Session, request: ReferenceRequest) -> Plan:
+    chain = request.build(catalog.family(session, request.family))
+    level = check_reference(chain, request.level, request.cumulant_range)
+    cost = reference_cost(chain, level, request.cumulant_range)
+    properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
+    cost += check_properties(properties, chain, level, predicted=False)
+    spec = calculation_spec(chain, level, request.cumulant_range) | {"properties": properties}
+    label = f"{chain.family.name}, {len(chain)} blocks, {level}"
+    return Plan("reference", label, spec, cost, "reference", fingerprint=checksum(spec))
+
+
+def calculation_spec(chain: Chain, level: Level, cumulant_range: int | None) -> Json:
+    """A `ReferenceRequest` with nothing left to resolve, so that equal calculations have equal specs."""
+    return {
+        "family": chain.family.name,
+        "sequence": chain.sequence,
+        "distances": chain.distances.tolist(),
+        "level": level.model_dump(),
+        "cumulant_range": cumulant_range,
+    }

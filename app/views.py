@@ -1,0 +1,105 @@
+"""The answers that several resources share: jobs, stored files and pages."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Depends, Query
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import Select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from models_store.errors import Problem
+from models_store.tables import Job
+from polyrdm.types import Name
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+T = TypeVar("T")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class OpenResult(BaseModel):
+    """The documented part of a job's result. What was asked for adds to it."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class FileView(View):
+    sha256: str
+    size: int = Field(description="bytes")
+
+
+class ProgressView(View):
+    done: int
+    total: int
+
+
+class AttemptView(View):
+    worker: str
+    started: datetime
+    finished: datetime
+    error: str | None
+
+
+class JobView(View, Generic[T]):
+    id: str
+    kind: str
+    label: str
+    status: Status
+    progress: ProgressView
+    error: Problem | None
+    result: T | None
+    queue: str | None
+    worker: str | None = Field(description="That of the latest attempt")
+    attempts: list[AttemptView] = Field(description="Those that have ended")
+    file: FileView | None
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+    expires: datetime | None = Field(description="When the job's file will be removed")
+
+
+AnyJob = JobView[dict[str, Any]]
+_COPIED = [name for name in AnyJob.model_fields if name != "progress"]
+
+
+def job_view(job: Job) -> AnyJob:
+    return AnyJob.model_validate({name: getattr(job, name) for name in _COPIED} | {"progress": job})
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Give this as `cursor` for the next page; null on the last")
+
+
+class Paging:
+    """Lists are read by id and not by offset, so a late page is as quick as the first."""
+
+    def __init__(self, limit: int, cursor: str | None) -> None:
+        self._limit, self._cursor = limit, cursor
+
+    def page(
+        self,
+        session: Session,
+        query: Select[Any],
+        key: InstrumentedAttribute[str],
+        view: Callable[[Any], T],
+        newest_first: bool = True,
+    ) -> Page[T]:
+        if self._cursor is not None:
+            query = query.where(key < self._cursor if newest_first else key > self._cursor)
+        records = session.scalars(
+            query.order_by(key.desc() if newest_first else key).limit(self._limit + 1)
+        ).all()
+        shown = records[: self._limit]
+        return Page(items=list(map(view, shown)), next=shown[-1].id if len(records) > self._limit else None)
+
+
+async def _paging(limit: Annotated[int, Query(ge=1, le=1000)] = 50, cursor: Name | None = None) -> Paging:
+    return Paging(limit, cursor)
+
+
+Paged = Annotated[Paging, Depends(_paging)]

@@ -1,0 +1,1 @@
+"""Alembic migrations of the registry. The service applies them when it starts."""

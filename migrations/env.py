@@ -1,0 +1,21 @@
+"""Alembic's entry point, for the service and for the `alembic` command alike."""
+
+from alembic import context
+from sqlalchemy import Connection
+
+from models_store.database import Database
+from models_store.settings import Settings
+from models_store.tables import Base
+
+
+def migrate(connection: Connection) -> None:
+    context.configure(connection=connection, target_metadata=Base.metadata, render_as_batch=True)
+    with context.begin_transaction():
+        context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    migrate(given)
+else:
+    with Database(Settings()).write() as session:
+        migrate(session.connection())

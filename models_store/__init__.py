@@ -1,0 +1,1 @@
+"""What the service keeps: the registry, the files that it points to, and the state of jobs."""

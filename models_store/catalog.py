@@ -1,0 +1,106 @@
+"""Families, datasets and models: finding, adding and deleting them."""
+
+from functools import lru_cache
+from typing import TypeVar
+
+from pydantic_core import to_json
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from models_store.errors import Conflict, NotFound
+from models_store.store import Change
+from models_store.tables import (
+    UNFINISHED,
+    DatasetRecord,
+    FamilyRecord,
+    Job,
+    ModelRecord,
+    Named,
+    TrainingSource,
+)
+from polyrdm.errors import InputError
+from polyrdm.family import Family, builtin_families, listed
+
+N = TypeVar("N", bound=Named)
+_parsed_family = lru_cache(maxsize=64)(Family.model_validate_json)
+
+
+def lookup(session: Session, table: type[N], name: str) -> N | None:
+    """By id, or else by name in any letter case."""
+    matches = session.scalars(select(table).where(or_(table.id == name, table.key == name.lower())))
+    return min(matches, key=lambda record: record.id != name, default=None)
+
+
+def find(session: Session, table: type[N], name: str, field: str | None = None) -> N:
+    if record := lookup(session, table, name):
+        return record
+    if job := _maker(session, reservation(table, name)):
+        raise Conflict(field or table.noun, f"{name} is not ready; wait for job {job.id}")
+    newest = session.scalars(select(table.name).order_by(table.id.desc()).limit(10)).all()
+    known = f"the newest are {listed(newest)}" if newest else "there are none yet"
+    raise NotFound(field or table.noun, f"there is no {table.noun} {name}; {known}")
+
+
+def family(session: Session, name: str | None) -> Family:
+    if name is None:
+        raise InputError("family", f"it is missing; give a name such as {listed(builtin_families())}")
+    return parsed_family(find(session, FamilyRecord, name))
+
+
+def parsed_family(record: FamilyRecord) -> Family:
+    return _parsed_family(to_json(record.definition))
+
+
+def is_registered(session: Session, candidate: Family) -> bool:
+    """Whether this very family is known. Another one of the same name is a conflict."""
+    if lookup(session, FamilyRecord, candidate.name) is None:
+        return False
+    if family(session, candidate.name).model_dump() != candidate.model_dump():
+        raise Conflict("family", f"another family is registered as {candidate.name}; rename this one")
+    return True
+
+
+def add_family(session: Session, new: Family) -> None:
+    if not is_registered(session, new):
+        session.add(FamilyRecord(name=new.name, key=new.name.lower(), definition=new.model_dump(mode="json")))
+
+
+def reservation(table: type[Named], name: str) -> str:
+    """What a job that makes a dataset or model holds as `Job.makes`."""
+    return f"{table.noun}:{name.lower()}"
+
+
+def check_available(session: Session, job: Job) -> None:
+    """Refuse a job whose name is taken, unless by the dataset that the job itself made or extends."""
+    if job.makes is None:
+        return
+    noun, name = job.makes.split(":")
+    record: Named | None = (
+        lookup(session, DatasetRecord, name) if noun == "dataset" else lookup(session, ModelRecord, name)
+    )
+    if record and record.id not in (job.id, *job.uses):
+        raise Conflict("name", f"a {noun} is already called {record.name}; choose another name, or delete it")
+    if other := _maker(session, job.makes):
+        raise Conflict("name", f"job {other.id} is at work on {noun} {name}; wait, or choose another name")
+
+
+def _maker(session: Session, reserved: str) -> Job | None:
+    return next(
+        (job for job in session.scalars(select(Job).filter_by(makes=reserved)) if not job.ended), None
+    )
+
+
+def delete(change: Change, record: DatasetRecord | ModelRecord) -> None:
+    session = change.session
+    if isinstance(record, ModelRecord) and record.shipped:
+        raise Conflict("model", f"{record.name} ships with the program; only trained models can be deleted")
+    trained = select(ModelRecord.name).join(TrainingSource).where(TrainingSource.dataset_id == record.id)
+    if models := session.scalars(trained.distinct()).all():
+        raise Conflict("dataset", f"{listed(models)} was trained on {record.name}; delete that model first")
+    unfinished = select(Job.id, Job.uses).where(Job.status.in_(UNFINISHED), Job.parent_id.is_(None))
+    for job_id, uses in session.execute(unfinished):
+        if record.id in (job_id, *uses):
+            raise Conflict(record.noun, f"job {job_id} uses {record.name}; wait for it, or cancel it")
+    session.delete(record)
+    change.discard(record.file)
+    change.obsolete.append(change.files.downloads / record.id)

@@ -1,0 +1,79 @@
+"""How attempts and jobs end, and how a parent follows its children."""
+
+import time
+
+from sqlalchemy import func, select
+
+from models_store.errors import Problem
+from models_store.store import Change
+from models_store.tables import UNFINISHED, Job
+
+KEPT_FOR_EVER = ("reference", "row")
+
+
+def close_attempt(job: Job, error: str | None) -> None:
+    attempt = {"worker": job.worker, "started": job.started, "finished": time.time(), "error": error}
+    job.attempts = [*job.attempts, attempt]
+    job.lease_expires = None
+
+
+def revoke(change: Change, job: Job, reason: str) -> None:
+    """End the running attempt, so that nothing it has computed or will compute can be stored."""
+    assert job.lease is not None
+    change.obsolete.append(change.files.path(job.lease))
+    close_attempt(job, reason)
+    job.lease = None
+
+
+def try_again(change: Change, job: Job, reason: str) -> None:
+    """After a fault that need not happen twice."""
+    if job.tries < change.settings.max_attempts:
+        job.status = "queued"
+    else:
+        detail = f"the job was stopped after {job.tries} attempts; the last one ended because {reason}"
+        end(change, job, "failed", Problem.of(500, detail))
+
+
+def end(change: Change, job: Job, status: str, problem: Problem | None = None) -> None:
+    job.status, job.finished = status, time.time()
+    job.error = problem.model_dump() if problem else None
+    if job.file is not None and job.kind not in KEPT_FOR_EVER:
+        job.expires = job.finished + change.settings.prediction_days * 86400
+    if job.parent_id is None:
+        return
+    parent = change.session.get_one(Job, job.parent_id)
+    if job.kind == "merge" and (problem or job.result):
+        _conclude(change, parent, job.result, problem)
+        return
+    parent.done += job.kind == "row" and status == "succeeded"
+    merge_when_ready(change, parent)
+
+
+def merge_when_ready(change: Change, parent: Job) -> None:
+    """Once no row is left to compute, queue the one job that gathers them."""
+    session, children = change.session, select(Job).where(Job.parent_id == parent.id)
+    if session.scalar(children.where(Job.status.in_(UNFINISHED)).limit(1)):
+        return
+    if parent.done == 0:
+        _conclude(change, parent, None, None)
+        return
+    merge = Job(
+        kind="merge", label=parent.label, spec={}, queue="reference", memory_bytes=parent.memory_bytes
+    )
+    merge.parent_id = parent.id
+    session.add(merge)
+
+
+def _conclude(change: Change, parent: Job, result: dict[str, object] | None, problem: Problem | None) -> None:
+    failed = (Job.parent_id == parent.id, Job.status == "failed", Job.kind == "row")
+    first = change.session.scalar(select(Job).where(*failed).order_by(Job.position).limit(1))
+    if problem is None and first is not None:
+        cause = Problem.model_validate(first.error)
+        count = change.session.scalar(select(func.count()).where(*failed))
+        problem = Problem.of(
+            cause.status,
+            f"{count} of {parent.total} rows failed, and the finished rows are kept; "
+            f"row {first.position} (job {first.id}): {cause.detail}",
+        )
+    parent.result = result or parent.result
+    end(change, parent, "failed" if problem else "succeeded", problem)

@@ -1,0 +1,1 @@
+"""The processes that run jobs. `worker.kinds` holds what each kind of job does."""
