@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SERVICE_TESTS := $(BIN)/pytest tests/service
 
-.PHONY: setup serve test lint test-servers test-faults pins
+.PHONY: setup serve test lint test-servers test-slow pins
 
 setup: .venv/installed
 
@@ -27,9 +27,9 @@ lint: setup
 test-servers: setup
 	$(SERVICE_TESTS) --stack servers $(ARGS)
 
-test-faults: setup
-	$(SERVICE_TESTS) -m faults --stack servers $(ARGS)
-	$(SERVICE_TESTS) -m faults $(ARGS)
+test-slow: setup
+	$(SERVICE_TESTS) -m slow --stack servers $(ARGS)
+	$(SERVICE_TESTS) -m slow $(ARGS)
 
 pins: setup
 	$(BIN)/python -m pip install --quiet uv

@@ -27,6 +27,7 @@ class Reconciler:
     def __init__(self, store: Store, broker: Broker) -> None:
         self._store, self._broker = store, broker
         self._sent: dict[str, tuple[float, float]] = {}  # By job: when it counts as lost, and that delay.
+        self._tidied = self._lenient_until = 0.0
         self._nudge = Event()
         self._closed = False
 
@@ -42,21 +43,18 @@ class Reconciler:
         self._nudge.set()
 
     def run(self) -> None:
-        reachable_since, tidied, swept = time.monotonic(), 0.0, 0.0
+        swept = 0.0
         while not self._closed:
-            now = time.monotonic()
             try:
                 self._dispatch()
-                if now - tidied > TIDY_SECONDS:
-                    self._tidy(now - reachable_since)
-                    tidied = now
-                if now - swept > SWEEP_SECONDS:
+                if time.time() - self._tidied > TIDY_SECONDS:
+                    self._tidy()
+                if time.time() - swept > SWEEP_SECONDS:
+                    swept = time.time()
                     self._sweep()
-                    swept = now
             except Exception as error:
                 log.warning("the reconciler cannot work", extra={"error": repr(error)})
                 time.sleep(1)
-                reachable_since = time.monotonic()
             self._nudge.wait(DISPATCH_SECONDS)
             self._nudge.clear()
 
@@ -85,12 +83,16 @@ class Reconciler:
         self._sent[job_id] = time.monotonic() + delay, delay
         return self._broker.send(job_id, queue)
 
-    def _tidy(self, reachable_seconds: float) -> None:
+    def _tidy(self) -> None:
+        lease = self._store.settings.lease_seconds
         with self._store.write() as change:
-            # While the database was down no lease could be renewed, so workers first get time to do that.
-            if reachable_seconds > self._store.settings.lease_seconds / 2:
+            # If we could not write for a while, workers could not renew their leases. Give them time to.
+            if (now := time.time()) - self._tidied > 2 * TIDY_SECONDS + lease / 4:
+                self._lenient_until = now + lease / 2
+            if now > self._lenient_until:
                 leases.expire(change)
             jobs.expire_files(change)
+        self._tidied = now
 
     def _sweep(self) -> None:
         """Remove converted downloads, which can be made again, and drafts that a crash left behind."""
