@@ -107,7 +107,8 @@ def checked_sequence(family: Family, names: Sequence[str]) -> tuple[str, ...]:
     if len(sequence) < 2 or sequence[0] not in starts or sequence[-1] not in ends:
         raise InputError(
             "sequence",
-            f"the chain is not capped; start it with {' or '.join(starts)} and end it with {' or '.join(ends)}",
+            f"the chain is not capped; start it with {' or '.join(starts)} "
+            f"and end it with {' or '.join(ends)}",
         )
     for index, (left, right) in enumerate(pairwise(sequence), start=1):
         if (left, right) not in joins:
@@ -133,7 +134,8 @@ def checked_distances(
             value, join = distances[row, column], (sequence[column], sequence[column + 1])
             raise InputError(
                 f"{place(row)}[{column}]",
-                f"{value:g} Å between {join[0]} and {join[1]} {reason}; nominal is {family.joins[join]:.3f} Å",
+                f"{value:g} Å between {join[0]} and {join[1]} {reason}; "
+                f"nominal is {family.joins[join]:.3f} Å",
             )
 
     count = len(sequence) - 1

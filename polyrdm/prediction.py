@@ -54,7 +54,8 @@ def predict(
     for name, _, piece in stream:
         pieces[name].append(piece)
     (summary,) = _vouched(stream.summaries, extrapolate)
-    result = Result(chain, model.level, **{name: BlockSparse.join(found) for name, found in pieces.items()})
+    tensors = {name: BlockSparse.join(found) for name, found in pieces.items()}
+    result = Result(chain, model.level, tensors["rdm1"], tensors.get("cumulant"))
     summary |= compute_properties(result, properties, model.energy)
     return replace(result, summary=_counts(model.info, chain, purified) | summary)
 
@@ -75,14 +76,14 @@ def raw_rdm1s(
 
 def check_prediction(info: ModelInfo, spec: PredictionSpec) -> Cost:
     """What a request will cost, if the model serves it. Cheap."""
-    return _cost(info, spec, *_checked_request(info, spec))
+    return _cost(info, spec, *checked_request(info, spec))
 
 
 def write_prediction(
     model: Model, spec: PredictionSpec, path: Path, progress: Progress = no_progress
 ) -> dict[str, Any]:
     """Stream a prediction of any size into a result file, and return its summary."""
-    chain, conformations = _checked_request(model.info, spec)
+    chain, conformations = checked_request(model.info, spec)
     _cost(model.info, spec, chain, conformations)
     distances = chain.distances[None] if conformations is None else conformations
     purified, summaries = model.info.purifies(spec.purify), []
@@ -109,7 +110,7 @@ def write_prediction(
     return writer.summary
 
 
-def _checked_request(info: ModelInfo, spec: PredictionSpec) -> tuple[Chain, Floats | None]:
+def checked_request(info: ModelInfo, spec: PredictionSpec) -> tuple[Chain, Floats | None]:
     if spec.family is not None and spec.family.casefold() != info.family.name.casefold():
         raise InputError("family", f"the model is of {info.family.name}, not {spec.family}; leave family out")
     if spec.conformations is not None and spec.distances is not None:

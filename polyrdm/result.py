@@ -32,7 +32,8 @@ CONVENTIONS = {
     "electron_count": "Tr(D S) = N",
 }
 RDM2_CONVENTIONS = {
-    "rdm2": "G[pqrs] = L[pqrs] + D[pq] D[rs] - D[ps] D[rq] / 2, in the order of PySCF's make_rdm2; L is the cumulant",
+    "rdm2": "G[pqrs] = L[pqrs] + D[pq] D[rs] - D[ps] D[rq] / 2, in the order of PySCF's make_rdm2",
+    "cumulant": "L[pqrs], the connected part of G; the sum over rs of L[pqrs] S[rs] is (D S D / 2 - D)[pq]",
     "energy": "E = E_nuc + sum h[pq] D[pq] + sum (pq|rs) G[pqrs] / 2",
 }
 _STORAGE = (

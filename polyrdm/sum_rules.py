@@ -113,7 +113,7 @@ def _shares(places: Ints) -> Floats:
 
 
 def _partners(layouts: Sequence[Layout]) -> tuple[Ints, sparse.csr_array]:
-    """The ordered pairs of building blocks, [pairs, 2], and the share of the block in which two of them meet."""
+    """The ordered pairs of building blocks, [pairs, 2], and the share of the block where two meet."""
     stored, count = np.concatenate([layout.places for layout in layouts]), len(layouts[0].sizes)
     places = np.unique(np.concatenate([stored[:, axes] for axes in INDEX_SYMMETRIES[4]]), axis=0)
     codes, numbers = np.unique(places.reshape(-1, 2) @ [count, 1], return_inverse=True)

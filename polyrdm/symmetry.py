@@ -86,7 +86,7 @@ def operations(family: Family, matrices: Floats) -> list[Operation]:
 
 
 def find_symmetries(family: Family) -> Floats:
-    """[count, xyz, xyz], identity first: one matrix for each way to map the family's inner joins onto itself."""
+    """[count, xyz, xyz], identity first: one for each way to map the family's inner joins onto themselves."""
     inner = {name for name, _ in family.joins} & {name for _, name in family.joins}
     joins = {pair: distance for pair, distance in family.joins.items() if inner.issuperset(pair)}
     distinct = {}

@@ -39,9 +39,9 @@ def variable_table(
     within: range,
     operations: Sequence[Operation],
 ) -> Singles:
-    """[operations * channels * sites + 1, conformations] for the blocks `within` a chain. The last row is zero.
+    """[operations * channels * sites + 1, conformations] for the blocks `within` a chain.
 
-    `nominal` is [blocks - 1] and `distances` is [conformations, blocks - 1], in ångström.
+    The last row is zero. `nominal` is [blocks - 1] and `distances` is [conformations, blocks - 1], in Å.
     """
     channels, steps = label_channels(operations), slice(within.start, within.stop - 1)
     ratios = (distances[:, steps] / nominal[steps]).T
@@ -89,7 +89,7 @@ class Descriptor:
         )
 
     def rows(self, operations: Ints, anchors: Ints, channels: int, sites: int) -> Ints:
-        """[variables, occurrences]: where each value is in a `variable_table`. Beyond the chain it is zero."""
+        """[variables, occurrences]: each value's row in a `variable_table`; beyond the chain, the last."""
         channel, site = self.variables.T[..., None]
         site = site + anchors
         return np.where((site >= 0) & (site < sites), (operations * channels + channel) * sites + site, -1)

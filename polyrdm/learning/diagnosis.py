@@ -29,19 +29,19 @@ def diagnosed(model: Model, geometries: Sequence[Geometry]) -> Model:
     step = np.mean(np.concatenate([geometry.nominal for geometry in geometries]))
     if (length := -step / np.log(info.decay.ratio)) > _LONGEST_DECAY:
         warnings.append(
-            f"This polymer is not nearsighted: its 1-RDM falls by a factor of e only every {length:.1f} Å, as in "
-            "a conjugated or small-gap chain. Predictions for other lengths than the training data's will be poor."
+            f"This polymer is not nearsighted: its 1-RDM falls by a factor of e only every {length:.1f} Å, "
+            "as in a conjugated or small-gap chain. Predictions for longer chains will be poor."
         )
     longest = max(len(geometry.sequence) for geometry in geometries)
     if (last := float(info.decay.expected(np.array(longest - 1)))) > _SMALL_TRUNCATION:
         warnings.append(
-            f"The training chains are short: elements from end to end are still {last:.0e}, and longer chains "
-            "will lack those beyond. Add a few rows of a longer chain."
+            f"The training chains are short: elements from end to end are still {last:.0e}, and longer "
+            "chains will lack those beyond. Add a few rows of a longer chain."
         )
     if of_fit > _POOR_FIT:
         warnings.append(
-            f"The model fits badly: it expects an RMSE of {of_fit:.0e} on new conformations of its own training "
-            "chains. Add rows, or sample a narrower range of distances."
+            f"The model fits badly: it expects an RMSE of {of_fit:.0e} on new conformations of its own "
+            "training chains. Add rows, or sample a narrower range of distances."
         )
     shortest = _shortest_chain(model, min(len(geometry.sequence) for geometry in geometries), total)
     found = {"training_rmse": float(total), "shortest_chain": shortest, "warnings": warnings}

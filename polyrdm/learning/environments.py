@@ -27,7 +27,7 @@ class Environment(NamedTuple):
 class Occurrence(NamedTuple):
     """An RDM block as an instance of a type.
 
-    After `operation`, the type's run begins at block `anchor`, and the block transposed by `axes` is the type's.
+    After `operation`, the type's run begins at block `anchor`, and `axes` transposes the block to the type's.
     """
 
     place: Place
@@ -75,7 +75,7 @@ class Scheme:
         return [range(max(min(start, first), 0), min(max(stop, last + 1), count))]
 
     def _extended(self, count: int, place: Place) -> Iterator[range]:
-        """A surface run, for the half of a training chain next to an end; then bulk runs around the middle."""
+        """A surface run, within half a training chain of an end; then bulk runs around the middle."""
         middle, surface, bulk = int(sum(place) / len(place) + 0.5), self.length - 1, self.length - 2
         if 2 * middle < self.length <= count:
             yield range(surface)

@@ -24,7 +24,7 @@ def fit_by_evidence(
         return np.zeros(terms.shape[1]), None
     table = np.column_stack([terms, target])
     table -= basis @ (basis.T @ table)
-    logs = _most_probable(np.linalg.qr(table, "r"), freedom, traits, np.append(widths, noise))
+    logs = _most_probable(_triangle(table), freedom, traits, np.append(widths, noise))
 
     scales = np.exp(traits @ logs[:-1] - logs[-1])
     left, values, right = np.linalg.svd(table[:, :-1] * scales, full_matrices=False)
@@ -44,7 +44,7 @@ def _most_probable(table: Floats, freedom: int, traits: Floats, guess: Floats) -
     def surprise(logs: Floats) -> tuple[float, Floats]:
         scaled, noise = table[:, :-1] * np.exp(traits @ logs[:-1]), np.exp(logs[-1])
         # The covariance's Cholesky factor, without squaring its condition number.
-        factor = np.linalg.qr(np.vstack([scaled.T, noise * np.eye(size)]), "r")
+        factor = _triangle(np.vstack([scaled.T, noise * np.eye(size)]))
         solved = cho_solve((factor, False), np.column_stack([scaled, table[:, -1]]))
         dual, offset = solved[:, -1], (logs - guess) / _DOUBT
         value = (table[:, -1] @ dual + offset @ offset) / 2 + np.log(abs(factor.diagonal())).sum()
@@ -55,3 +55,8 @@ def _most_probable(table: Floats, freedom: int, traits: Floats, guess: Floats) -
 
     bounds = np.column_stack([guess - 3, guess + 6])
     return np.asarray(minimize(surprise, guess, jac=True, bounds=bounds, options={"maxfun": 25}).x)
+
+
+def _triangle(matrix: Floats) -> Floats:
+    """R of the QR factorisation."""
+    return np.asarray(np.linalg.qr(matrix, "r"))

@@ -15,7 +15,7 @@ _NEGLIGIBLE = 1e-5
 
 
 class Metrics(Spec):
-    """Errors against references. A matrix's RMSE is over every element of the dense matrix, dropped or not."""
+    """Errors against references. An RMSE is over every element of the dense tensor, dropped or not."""
 
     dataset: str = ""
     conformations: int
@@ -51,8 +51,8 @@ class ModelInfo(Spec):
     domain: Domain
     shortest_chain: int = Field(description="In blocks.")
     training_rmse: float = Field(description="The RMSE expected on new conformations of the training chains.")
-    warnings: list[str] = []
-    metrics: list[Metrics] = []
+    warnings: list[str] = Field([])
+    metrics: list[Metrics] = Field([])
 
     @property
     def scheme(self) -> Scheme:

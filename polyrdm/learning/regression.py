@@ -11,7 +11,7 @@ from polyrdm.learning.prior import Prior
 from polyrdm.types import Floats
 
 COMMITTEE = 8
-"""Draws from the posterior that a fit keeps. Their mean square at a geometry is its expected squared error."""
+"""Draws from the posterior that a fit keeps. Their mean square is a block's expected squared error."""
 _CHUNK = 4096
 
 
@@ -88,13 +88,13 @@ class Posterior:
         return np.asarray((1 - np.einsum("ij,ij->j", inverse, inverse)).clip(1e-9))
 
     def unexplained(self, freedom: float) -> float:
-        """The squared error of a new sample that these terms cannot remove, if the fit used so much freedom."""
+        """A new sample's squared error that these terms cannot remove, if the fit used so much freedom."""
         normal, coefficients = self.normal, self.coefficients
         residual = normal.squares - np.vdot(coefficients, 2 * normal.moments - normal.gram @ coefficients)
         return float(max(residual, 0) * normal.count / max(normal.count - freedom, 1))
 
     def committee(self, noise: float) -> Floats:
-        """[terms, COMMITTEE]: draws of the coefficients' error, with `noise` standing for the terms left out."""
+        """[terms, COMMITTEE]: draws of the coefficients' error. `noise` stands for the terms left out."""
         random = np.random.default_rng(len(self.widths))
         draws = random.normal(size=(len(self.widths), COMMITTEE))
         draws = linalg.solve_triangular(self._factor, draws, lower=True, trans="T", check_finite=False)

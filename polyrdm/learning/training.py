@@ -185,12 +185,13 @@ def _check_alike(datasets: Sequence[Dataset]) -> None:
         if dataset.level != first.level:
             raise InputError(
                 f"datasets[{index}]",
-                f"its level, {dataset.level}, differs from the first's, {first.level}; a model is of one level",
+                f"its level, {dataset.level}, differs from the first's, {first.level}; "
+                "a model is of one level",
             )
 
 
 def _held_out(datasets: Sequence[Dataset], spec: TrainingSpec) -> list[range]:
-    """The last of the rows in use of each dataset, in proportion to their number. Training takes those before."""
+    """The last rows in use of each dataset, in proportion to their number. Training takes those before."""
     counts = np.array([min(len(dataset), spec.max_conformations or len(dataset)) for dataset in datasets])
     if counts.sum() - spec.holdout < 2:
         field = (
