@@ -1,6 +1,8 @@
 """The routes, one module a resource."""
 
 from app.routes import (
+    analyses,
+    chains,
     datasets,
     downloads,
     evaluations,
@@ -8,6 +10,7 @@ from app.routes import (
     health,
     imports,
     jobs,
+    mechanics,
     models,
     predictions,
     references,
@@ -23,5 +26,8 @@ ROUTERS = [
     datasets.router,
     models.router,
     evaluations.router,
+    mechanics.router,
+    analyses.router,
+    chains.router,
     health.router,
 ]

@@ -30,9 +30,12 @@ class Format:
 
 
 FORMATS = {
-    "npy": Format("application/octet-stream", ".npy", ("rdm1", "rdm2"), "arrays:write_npy", True),
-    "npz": Format("application/zip", ".npz", ("rdm1",), "arrays:write_npz"),
+    "npy": Format("application/octet-stream", ".npy", ("rdm1", "rdm2", "overlap"), "arrays:write_npy", True),
+    "npz": Format("application/zip", ".npz", ("rdm1", "overlap"), "arrays:write_npz"),
     "h5": Format("application/x-hdf5", ".h5", ("rdm1", "rdm2"), None, True),
+    "molden": Format("chemical/x-molden", ".molden", ("rdm1",), "molden:write"),
+    "cube": Format("chemical/x-gaussian-cube", ".cube", ("rdm1",), "cube:write"),
+    "trexio": Format("application/x-hdf5", ".trexio.h5", ("rdm1", "rdm2"), "trexio:write"),
 }
 
 

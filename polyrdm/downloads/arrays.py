@@ -36,12 +36,12 @@ def fill(zeros: Floats, selection: Selection) -> Floats:
     full = selection.tensor == "rdm2" and selection.part == "full"
     for row, out in zip(selection.rows, zeros if selection.is_batch else [zeros], strict=True):
         if place is None:
-            for piece in selection.pieces(row):
+            for piece in selection.pieces(row)[1]:
                 piece.dense(np.asarray(out))
             if full:
                 add_disconnected(out, *[file.tensor("rdm1", row).dense()] * 4)
         else:
-            out[...] = file.block(selection.stored_name, place, row)
+            out[...] = selection.read_block(place, row)
             if full:
                 a, b, c, d = place
                 pairs = ((a, b), (c, d), (a, d), (c, b))
@@ -57,7 +57,7 @@ def add_disconnected(cumulant: Floats, pq: Floats, rs: Floats, ps: Floats, rq: F
 
 def write_npz(selection: Selection, path: Path) -> None:
     """A CSR matrix with both triangles, as `scipy.sparse.save_npz` lays it out."""
-    layout = selection.layout
+    layout, pieces = selection.pieces(selection.rows[0])
     first, stop = _columns(layout)
     indptr = np.concatenate([[0], np.cumsum(np.repeat(stop - first, layout.sizes))])
     indices = (np.tile(np.arange(a, b), size) for a, b, size in zip(first, stop, layout.sizes, strict=True))
@@ -66,9 +66,8 @@ def write_npz(selection: Selection, path: Path) -> None:
         for name, value in small.items():
             with archive.open(f"{name}.npy", "w") as member:
                 npy.write_array(member, np.asarray(value))
-        strips = _strips(selection.pieces(selection.rows[0]), first, stop)
         _write_member(archive, "indices", np.int32, int(indptr[-1]), indices)
-        _write_member(archive, "data", float, int(indptr[-1]), strips)
+        _write_member(archive, "data", float, int(indptr[-1]), _strips(pieces, first, stop))
 
 
 def _columns(layout: Layout) -> tuple[Ints, Ints]:

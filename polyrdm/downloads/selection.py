@@ -1,16 +1,21 @@
 """The part of a result file that a download asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
 from polyrdm.errors import InputError
+from polyrdm.overlap import overlap
 from polyrdm.result import Result, ResultFile, TensorName
 from polyrdm.sparse import BlockSparse, Layout, Place
+from polyrdm.types import Floats
 
-Tensor = Literal["rdm1", "rdm2"]
+Tensor = Literal["rdm1", "rdm2", "overlap"]
 Part = Literal["cumulant", "full"]
+
+MAX_WHOLE_ORBITALS = 2000
+"""For the formats that are made from the dense matrix."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +44,6 @@ class Selection:
         return 4 if self.tensor == "rdm2" else 2
 
     @property
-    def stored_name(self) -> TensorName:
-        return "cumulant" if self.tensor == "rdm2" else "rdm1"
-
-    @property
     def is_batch(self) -> bool:
         return self.file.batch is not None and self.row is None
 
@@ -52,7 +53,8 @@ class Selection:
 
     @property
     def layout(self) -> Layout:
-        return self.file.layout(self.stored_name)
+        """That of the 1-RDM, for the orbitals of each block."""
+        return self.file.layout("rdm1")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,9 +66,25 @@ class Selection:
     def dense_bytes(self) -> int:
         return 8 * prod(self.shape)
 
-    def pieces(self, row: int) -> Iterator[BlockSparse]:
-        return self.file.pieces(self.stored_name, row)
+    def pieces(self, row: int) -> tuple[Layout, Iterable[BlockSparse]]:
+        """The tensor's layout, and the pieces that make it up."""
+        if self.tensor == "overlap":
+            whole = overlap(self.file.chain(row), self.file.level)
+            return whole.layout, [whole]
+        return self.file.layout(self._stored), self.file.pieces(self._stored, row)
 
-    def result(self) -> Result:
-        """The one conformation chosen, in memory."""
-        return self.file.result(self.rows[0])
+    def read_block(self, place: Place, row: int) -> Floats:
+        if self.tensor == "overlap":
+            return overlap(self.file.chain(row), self.file.level).block(place)
+        return self.file.block(self._stored, place, row)
+
+    def result(self, format: str) -> Result:
+        """The chosen conformation's 1-RDM, for a format that needs all of it at once."""
+        if (size := self.layout.n_orbitals) > MAX_WHOLE_ORBITALS:
+            limit = f"{format} is limited to {MAX_WHOLE_ORBITALS} orbitals, not {size}"
+            raise InputError("format", f"{limit}; npz and h5 have no limit")
+        return Result(self.file.chain(self.rows[0]), self.file.level, self.file.tensor("rdm1", self.rows[0]))
+
+    @property
+    def _stored(self) -> TensorName:
+        return "cumulant" if self.tensor == "rdm2" else "rdm1"

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, pairwise
+from typing import ClassVar
 
 import h5py
 import numpy as np
@@ -65,6 +66,8 @@ class Surface:
     nominal_energy: float | None
     coefficients: Floats
     kinds: Ints
+    reach: ClassVar[int] = _SPAN
+    """No term couples joins more steps apart."""
 
     def __call__(self, distances: Floats) -> tuple[float, Floats]:
         """The energy above that at nominal distances in hartree, and its gradient in hartree/ångström."""
@@ -81,7 +84,7 @@ class Surface:
 
 @dataclass(frozen=True, eq=False)
 class LocalEnergy:
-    """`joins` numbers the kinds of join, spelt as two letters, and each kind has one of `constants`, in
+    """`joins` numbers the kinds of join and end, spelt as two letters, and each has one of `constants`, in
     hartree. The data fixes only those sums of them that the orthonormal columns of `fixed` span.
 
     `rmse` is the leave-one-out error in hartree, or None if the rows were too few to learn from.
@@ -122,21 +125,25 @@ class LocalEnergy:
         """Linear in the chain's length, as is each evaluation of the surface."""
         if self.rmse is None:
             raise InputError("model", "it had too few rows to learn energies from; train it on 20 or more")
-        word = _spelt(chain)
-        counts = np.zeros(len(self.constants))
-        for (left, right), count in Counter(pairwise(word)).items():
-            if left + right not in self.joins:
-                names = " and ".join(chain.sequence[word.index(left + right) :][:2])
-                raise InputError("sequence", f"no training chain joins {names}; train on one that does")
-            counts[self.joins[left + right]] += count
-        neighbourhoods, kinds = _neighbourhoods(word)
+        constant = self._constant(chain)
+        neighbourhoods, kinds = _neighbourhoods(_spelt(chain))
         coefficients = np.zeros((len(_PRODUCTS), len(neighbourhoods)))
         for kind, neighbourhood in enumerate(neighbourhoods):
             numbers, keys = zip(*_terms(neighbourhood), strict=True)
             coefficients[:, kind] = np.bincount(numbers, [self.weights.get(key, 0.0) for key in keys])
+        nominal_energy = None if constant is None else constant + float(coefficients[0, kinds].sum())
+        return Surface(chain.nominal, nominal_energy, coefficients, kinds)
+
+    def _constant(self, chain: Chain) -> float | None:
+        counts, pairs = np.zeros(len(self.constants)), _pairs(chain)
+        for pair, count in pairs.items():
+            if pair in self.joins:
+                counts[self.joins[pair]] += count
+            elif " " not in pair:
+                names = " and ".join(chain.sequence[_spelt(chain).index(pair) :][:2])
+                raise InputError("sequence", f"no training chain joins {names}; train on one that does")
         is_fixed = np.allclose(self.fixed @ (counts @ self.fixed), counts, rtol=0, atol=1e-6)
-        nominal_energy = float(counts @ self.constants + coefficients[0, kinds].sum())
-        return Surface(chain.nominal, nominal_energy if is_fixed else None, coefficients, kinds)
+        return float(counts @ self.constants) if is_fixed and counts.sum() == pairs.total() else None
 
     def save(self, group: h5py.Group) -> None:
         keys = json.dumps(list(self.weights), separators=(",", ":")).encode()
@@ -187,6 +194,11 @@ def _letters(family: Family) -> dict[str, str]:
 
 def _spelt(chain: Chain) -> str:
     return "".join(map(_letters(chain.family).__getitem__, chain.sequence))
+
+
+def _pairs(chain: Chain) -> Counter[str]:
+    """The joins, and each end as a join to a blank."""
+    return Counter(map("".join, pairwise(f" {_spelt(chain)} ")))
 
 
 def _neighbourhoods(word: str) -> tuple[list[str], Ints]:
@@ -251,7 +263,7 @@ def _design(chain: Chain, distances: Floats, ties: _Ties) -> csr_array:
 
 
 def _join_counts(chain: Chain, rows: int, ties: _Ties) -> csr_array:
-    counts = np.bincount([ties.column(((), left + right)) for left, right in pairwise(_spelt(chain))])
+    counts = np.bincount([ties.column(((), pair)) for pair in _pairs(chain).elements()])
     return csr_array(np.tile(counts.astype(float), (rows, 1)))
 
 

@@ -13,6 +13,7 @@ from polyrdm.molecule import chain_sizes
 from polyrdm.properties import one_electron, whole
 from polyrdm.reference.cost import energy_cost
 from polyrdm.result import Result
+from polyrdm.types import Floats
 
 Property = Literal[
     "energy", "local_energy", "dipole", "charges", "bond_orders", "levels", "occupations", "gradient"
@@ -96,14 +97,18 @@ def compute_properties(
     return found
 
 
-def local_energy(chain: Chain, model: LocalEnergy) -> dict[str, Any]:
-    """The property `local_energy`, which needs no matrix."""
+def local_energy(chain: Chain, model: LocalEnergy, conformations: Floats | None = None) -> dict[str, Any]:
+    """The property `local_energy`, which needs no matrix. Given `conformations`, each value is a list."""
     surface = model.surface(chain)
-    strain_energy, gradient = surface(chain.distances)
-    nominal = surface.nominal_energy
-    return {
-        "local_energy": None if nominal is None else nominal + strain_energy,
-        "local_strain_energy": strain_energy,
-        "local_gradient": gradient.tolist(),
-        "local_energy_note": _NO_CONSTANT if nominal is None else None,
-    }
+    nominal, rows = surface.nominal_energy, []
+    for strain_energy, gradient in map(
+        surface, [chain.distances] if conformations is None else conformations
+    ):
+        row = {
+            "local_energy": None if nominal is None else nominal + strain_energy,
+            "local_strain_energy": strain_energy,
+            "local_gradient": gradient.tolist(),
+            "local_energy_rmse": model.rmse,
+        }
+        rows.append(row | ({"local_energy_note": _NO_CONSTANT} if nominal is None else {}))
+    return rows[0] if conformations is None else {key: [row[key] for row in rows] for key in rows[0]}

@@ -128,12 +128,12 @@ def _windows(result: Result) -> Iterator[_Window]:
             slice(firsts[begin] - firsts[start], firsts[end] - firsts[start]),
             firsts[start],
             planes[start],
-            _dense(result.rdm1, start, stop),
-            _dense(whole, start, stop),
+            dense_window(result.rdm1, start, stop),
+            dense_window(whole, start, stop),
         )
 
 
-def _dense(matrix: BlockSparse, start: int, stop: int) -> Floats:
+def dense_window(matrix: BlockSparse, start: int, stop: int) -> Floats:
     """The part of a matrix that lies on blocks `start` to `stop - 1`."""
     layout = matrix.layout
     first, last = np.searchsorted(layout.places[:, 0], [start, stop])

@@ -10,6 +10,7 @@ from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes
+from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.properties.one_electron import first_atoms
 from polyrdm.reference.cost import energy_cost
 from polyrdm.reference.energy import fock_matrix, rdm_energy
@@ -36,13 +37,13 @@ def levels(result: Result) -> dict[str, Any]:
 
 
 def occupations(result: Result) -> dict[str, Any]:
-    return {"occupations": natural_orbitals(result)[0].tolist()}
+    return {"occupations": leading_orbitals(result)[0].tolist()}
 
 
 def gradient(result: Result) -> dict[str, Any]:
     """The analytic gradient, taking the N/2 leading natural orbitals for the self-consistent ones."""
     mol = result.molecule()
-    occupied = natural_orbitals(result)[1][:, : mol.nelectron // 2]
+    occupied = leading_orbitals(result)[1][:, : mol.nelectron // 2]
     fock = fock_matrix(result.chain, result.level, 2 * occupied @ occupied.T)
     energies, rotation = eigh(occupied.T @ fock @ occupied)
     solver = pyscf_solver(mol, result.level)
@@ -61,10 +62,9 @@ def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
     return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][first_atoms(chain)[1:-1]] / BOHR)
 
 
-def natural_orbitals(result: Result) -> tuple[Floats, Floats]:
-    """Occupations [m], largest first, and orbitals as the columns of C [m, m], such that D = C n C^T."""
-    overlap = result.molecule().intor_symmetric("int1e_ovlp")
-    numbers, orbitals = eigh(result.rdm1.dense(), overlap, type=2)
+def leading_orbitals(result: Result) -> tuple[Floats, Floats]:
+    """The natural occupations [m], largest first, and their orbitals [m, m] by column."""
+    numbers, orbitals = natural_orbitals(result.rdm1.dense(), result.molecule().intor_symmetric("int1e_ovlp"))
     return numbers[::-1], orbitals[:, ::-1]
 
 

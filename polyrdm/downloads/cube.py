@@ -1,0 +1,83 @@
+"""A Gaussian cube of the electron density, whose sum is the electron count.
+
+No even grid resolves a core: summed as they stand, its values miss the count by up to an electron an atom.
+The eight points around each nucleus are therefore scaled to hold the right charge. All others are exact.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from pyscf import dft, gto
+from pyscf.tools.cubegen import Cube
+
+from polyrdm.downloads.selection import Selection
+from polyrdm.errors import InputError
+from polyrdm.types import Floats
+
+SPACING = 0.25
+"""Bohr, as are all lengths here."""
+MAX_POINTS = 10**7
+
+_MARGIN = 5.0
+_NEGLIGIBLE = 1e-7
+_CORE_RADIUS = 1.0
+_CORE_STEPS = 7
+
+
+def write(selection: Selection, path: Path) -> None:
+    result = selection.result("cube")
+    mol, rdm1 = result.molecule(), result.rdm1.dense()
+    origin = np.round(mol.atom_coords().min(axis=0) - _MARGIN, 2)
+    shape = np.ceil((mol.atom_coords().max(axis=0) + _MARGIN - origin) / SPACING).astype(int) + 1
+    if shape.prod() > MAX_POINTS:
+        raise InputError(
+            "format", f"the cube would exceed the limit of {MAX_POINTS} points; give molden or npz"
+        )
+    cube = Cube(mol, *shape, resolution=None, origin=origin, extent=(shape - 1) * SPACING)
+    points = cube.get_coords().reshape(*shape, 3)
+    values = np.stack([density(mol, rdm1, points[:, :, z]) for z in range(shape[2])], axis=2)
+    for nucleus in mol.atom_coords():
+        cell = ((nucleus - origin) // SPACING).astype(int)
+        near, corners = (
+            tuple(slice(i + 1 - steps, i + 1 + steps) for i in cell) for steps in (_CORE_STEPS, 1)
+        )
+        summed = np.vdot(values[near], _core_weight(points[near] - nucleus)) * SPACING**3
+        held = np.vdot(values[corners], _core_weight(points[corners] - nucleus)) * SPACING**3
+        values[corners] *= 1 + (_core_charge(mol, rdm1, nucleus) - summed) / held
+    # A cube's numbers have room for two digits of exponent.
+    values[abs(values) < 1e-99] = 0
+    cube.write(values, path, comment="Electron density in electrons per cubic bohr")
+
+
+def density(mol: gto.Mole, rdm1: Floats, points: Floats) -> Floats:
+    """At `points` [..., xyz], which should lie close together in z: only shells that reach them are used."""
+    heights = mol.atom_coords()[mol._bas[:, gto.ATOM_OF], 2]
+    reach = np.sqrt(-np.log(_NEGLIGIBLE) / mol._env[mol._bas[:, gto.PTR_EXP] + mol._bas[:, gto.NPRIM_OF] - 1])
+    shells = np.flatnonzero(
+        (heights + reach > points[..., 2].min()) & (heights - reach < points[..., 2].max())
+    )
+    if not len(shells):
+        return np.zeros(points.shape[:-1])
+    span = (shells[0], shells[-1] + 1)
+    values, orbitals = (
+        mol.eval_gto("GTOval", points.reshape(-1, 3), shls_slice=span),
+        slice(*mol.ao_loc[[*span]]),
+    )
+    return np.asarray(np.einsum("gp,gp->g", values @ rdm1[orbitals, orbitals], values)).reshape(
+        points.shape[:-1]
+    )
+
+
+def _core_weight(offsets: Floats) -> Floats:
+    """Flat at the nucleus, so that the density outside this weight is smooth enough for the grid."""
+    return np.asarray(np.exp(-((np.linalg.norm(offsets, axis=-1) / _CORE_RADIUS) ** 6)))
+
+
+def _core_charge(mol: gto.Mole, rdm1: Floats, nucleus: Floats) -> float:
+    """The integral of the density times the core weight, on a spherical grid."""
+    radii, steps = dft.radi.gauss_chebyshev(100)
+    inside = radii < _CORE_STEPS * SPACING
+    sphere = dft.LebedevGrid.MakeAngularGrid(50)
+    offsets = radii[inside, None, None] * sphere[:, :3]
+    weights = np.outer(4 * np.pi * (radii**2 * steps)[inside], sphere[:, 3]) * _core_weight(offsets)
+    return float(np.vdot(weights, density(mol, rdm1, nucleus + offsets)))
