@@ -13,7 +13,7 @@ from polyrdm.errors import InputError
 MAX_OBJECTS = 100_000
 MAX_CHUNK_BYTES = 2**30
 MAX_ITEM_BYTES = 4096
-_CHUNK_CACHE_BYTES = 2**27
+_CHUNK_CACHE_BYTES = 2**25
 # Any other filter makes HDF5 search the disk for a plug-in.
 _FILTERS = {
     h5z.FILTER_DEFLATE,

@@ -1,12 +1,12 @@
 """Physical laws that a row must obey. They expose an import's wrong unit, orbital order or level."""
 
 import numpy as np
-from scipy.linalg import eigvalsh
 
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.molecule import molecule
+from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse, images
 from polyrdm.types import Floats
@@ -42,7 +42,7 @@ def check_matrices(
             raise InputError(field, f"DSD differs from 2D by {error:.1e} at this geometry; {_CURE}")
         return
     # CCSD occupations are not strictly bounded, but they stray by far less than this.
-    if np.abs(eigvalsh(overlap @ product, overlap) - 1).max() > 1.01:
+    if np.abs(natural_orbitals(rdm1, overlap)[0] - 1).max() > 1.01:
         raise InputError(field, f"a natural occupation lies outside 0 to 2; {_CURE}")
     expected = np.vdot(product, product.T) / 2 - trace
     if dropped_squares == 0 and abs((found := _trace(cumulant, overlap)) - expected) > 10 * tolerance:

@@ -92,7 +92,7 @@ class Part:
     def cumulant_blocks(self, places: Sequence[Place], rows: slice = ALL) -> list[Floats]:
         """For each place, [rows, elements]: its block in C order, zero beyond the stored range.
 
-        Only these blocks are read. That is quickest if successive calls go through the places in order.
+        Only these blocks are read.
         """
         return [self._cumulant_block(tuple(place), rows) for place in places]
 

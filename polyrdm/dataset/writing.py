@@ -16,7 +16,8 @@ from polyrdm.family import Family
 from polyrdm.level import Level
 from polyrdm.reference import Reference
 
-_CHUNK_ELEMENTS = 2**15
+_CHUNK_ELEMENTS = 2**12
+"""Near one block of a minimal basis's cumulant, since training reads scattered blocks across rows."""
 _OPTIONAL = ("homo", "lumo")
 
 

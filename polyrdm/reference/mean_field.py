@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
 from pyscf import dft, gto, scf
 
 from polyrdm.level import Level
 from polyrdm.molecule import fitting_molecule
+from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.reference.fitting import FittedRepulsion
 from polyrdm.reference.quadrature import Quadrature
 from polyrdm.types import Floats
@@ -55,11 +55,6 @@ class MeanField:
 
     def fock(self, rdm1: Floats) -> Floats:
         return self.evaluate(rdm1)[1] + self.refine(rdm1)[1]
-
-    def natural_orbitals(self, rdm1: Floats) -> tuple[Floats, Floats]:
-        """The occupations [m], ascending, and the orbitals [m, m] as columns."""
-        occupations, orbitals = scipy.linalg.eigh(rdm1, self.overlap, type=2)
-        return occupations, orbitals
 
     def repulsion_block(self, *orbitals: slice) -> Floats:
         """(pq|rs) for four ranges of orbitals, each made of whole shells."""
@@ -140,7 +135,7 @@ class FittedField(MeanField):
         """D without the natural orbitals less occupied than `smallest`, and the level's share of its K."""
         if not self._exchange_share:
             return rdm1, np.zeros_like(rdm1)
-        occupations, orbitals = self.natural_orbitals(rdm1)
+        occupations, orbitals = natural_orbitals(rdm1, self.overlap)
         scaled = orbitals * np.sqrt(abs(occupations))
         plus, minus = scaled[:, occupations > smallest], scaled[:, occupations < -smallest]
         exchange = self.repulsion.exchange(plus) - self.repulsion.exchange(minus)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.reference.iteration import Diis, Log, not_converged
 from polyrdm.reference.mean_field import MeanField
 from polyrdm.types import Floats
@@ -44,7 +45,7 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
     if guess is None:
         orbitals = diagonalise(field.evaluate(np.asarray(field.solver.get_init_guess()))[1])[1]
     else:
-        orbitals = field.natural_orbitals(guess)[1][:, ::-1]
+        orbitals = natural_orbitals(guess, field.overlap)[1][:, ::-1]
     history: deque[tuple[Floats, Floats]] = deque(maxlen=DIIS_SPACE)
     diis, correction, renew_below = (
         Diis(field.overlap, DIIS_SPACE),
