@@ -93,6 +93,7 @@ def test_a_faulty_xyz_is_refused_at_its_line(families, known, edit, message):
     [
         "1.25,1.3,1.2\n1.28,1.31,1.4",
         "d0,d1,d2\r\n1.25,1.3,1.2\r\n1.28,1.31,1.4\r\n",
+        "d2,energy,d0,d1\n1.2,-158.4,1.25,1.3\n1.4,-158.3,1.28,1.31\n",
         ",0,1,2\n0,1.25,1.3,1.2\n1,1.28,1.31,1.4\n",
         "Butane, 2027\n\nname;d1 (Å);d2 (Å);d3 (Å)\nshort;1,25;1,3;1,2\n;;;\nlong;1,28;1,31;1,4;\n",
         "# made by savetxt\n1.25e+00\t1.3e+00\t1.2e+00\n1.28e+00\t1.31e+00\t1.4e+00\n",
@@ -108,12 +109,14 @@ def test_tables_are_read_as_people_save_them(families, text):
     ("text", "message"),
     [
         ("d0,d1,d2\n", "no row of numbers"),
-        ("1.25,1.3,1.2,1.3\n", "line 1: it has 4 cells; 4 blocks need 3 distances"),
+        ("1.25,1.3,1.2,1.3\n", "line 1: 4 blocks need 3 distances, not 4"),
         ("1.25,1.3,1.2\n1.28,,1.4\n", "line 2, distance 2: '' is not a number"),
         ("1.25,oops,oops\n1.28,1.31,1.4\n", "line 1, distance 2"),
         ("a,b,c\n1.25,1.3,1.2\n\n1.28,1.3,-1.4\n", "line 4, distance 3: -1.4 Å between CH2_B and CH3_R"),
         ("d0 (bohr),d1 (bohr),d2 (bohr)\n2.4,2.4,2.4\n", "says bohr"),
-        ("d2,d1,d0\n1.25,1.3,1.2\n", "out of order"),
+        ("d0,d1,d2\n1,25,1,3,1,2\n", "more cells than the header"),
+        ("1.25,1.3,1.2\n#REF!,1.3,1.2\n", "line 2, distance 1: '#REF!'"),
+        ("a,1.25,1.3,1.2\nTotal,1.25,1.3,1.2\n", "not a conformation"),
     ],
 )
 def test_a_faulty_table_is_refused_at_its_line(families, text, message):
