@@ -6,7 +6,7 @@ from polyrdm.band import TILE, Band
 from polyrdm.errors import CalculationError
 
 _MAX_STEPS = 30
-_LAST_STEP = 2e-11
+_LAST_STEP = 1e-10
 """A step squares the defect. Once its squares sum to this per orbital, one more step ends the work."""
 
 

@@ -174,20 +174,20 @@ class ResultFile(AbstractContextManager["ResultFile"]):
         firsts = np.unique(layout.places[:, 0], return_index=True)[1]
         cuts = firsts[np.unique(layout.offsets[firsts] // _PIECE, return_index=True)[1]]
         for start, stop in pairwise([*cuts, len(layout.places)]):
-            yield self._stored(name, row, start, stop)
+            yield self.stored(name, row, start, stop)
 
     def block(self, name: TensorName, place: Place, row: int = 0) -> Floats:
         """One block, read alone, with its axes in the order of `place`."""
         layout = self.layout(name)
         for number in np.flatnonzero((layout.places == min(images(place))).all(axis=1)):
-            return self._stored(name, row, number, number + 1).block(place)
+            return self.stored(name, row, number, number + 1).block(place)
         return np.zeros(layout.shape(place))
 
     def result(self, row: int = 0) -> Result:
         cumulant = self.tensor("cumulant", row) if self.level.correlated else None
         return Result(self.chain(row), self.level, self.tensor("rdm1", row), cumulant, self.summary)
 
-    def _stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
+    def stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
         layout = self.layout(name)
         values = self._read(name, row, slice(layout.offsets[start], layout.offsets[stop]))
         return BlockSparse(Layout(layout.sizes, layout.places[start:stop]), values)

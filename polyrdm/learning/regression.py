@@ -1,6 +1,6 @@
 """Bayesian linear regression of one environment type's blocks on a descriptor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from polyrdm.types import Floats
 
 COMMITTEE = 8
 """Draws from the posterior that a fit keeps. Their mean square is a block's expected squared error."""
-_CHUNK = 4096
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 700, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,13 @@ class Normal:
         values, scores = samples.values[:, ::every], samples.scores[::every]
         count, terms = len(scores), len(descriptor.terms)
         gram, moments = np.zeros((terms, terms)), np.zeros((terms, scores.shape[1]))
-        for start in range(0, count, _CHUNK):
-            features = descriptor.features(values[:, start : start + _CHUNK].astype(float))
-            gram += features @ features.T
-            moments += features @ scores[start : start + _CHUNK]
+        for chunk in _chunks(values):
+            # Most terms vanish at any one place in a chain, such as those of a cap that is elsewhere.
+            alive = descriptor.features(values[:, chunk].any(axis=1, keepdims=True).astype(float))
+            some, numbers = descriptor.keeping(alive[:, 0] > 0)
+            features = some.features(values[:, chunk].astype(float))
+            gram[np.ix_(numbers, numbers) if len(numbers) < terms else ...] += features @ features.T
+            moments[numbers] += features @ scores[chunk]
         return cls(descriptor, count, gram / count, moments / count, float(np.vdot(scores, scores)) / count)
 
 
@@ -134,6 +137,16 @@ def greatest_evidence(prior: Prior, samples: Samples, max_terms: int, floor: flo
     widths = prior.widths(factors)
     widths[0] = 10 * prior.scale
     return Posterior(normal, widths, noise)
+
+
+def _chunks(values: Singles) -> Iterator[slice]:
+    """Runs of samples, cut where they change in which variables are zero."""
+    start, count = 0, values.shape[1]
+    changes = np.append(np.flatnonzero(np.diff(values != 0).any(axis=0)) + 1, count)
+    while start < count:
+        stop = min(changes[changes >= min(start + _FEWEST_AT_ONCE, count)][0], start + _MOST_AT_ONCE)
+        yield slice(start, stop)
+        start = stop
 
 
 def _principal_axes(rows: Floats, spare: float) -> Floats:

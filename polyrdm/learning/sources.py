@@ -126,9 +126,15 @@ def find_instances(
     members = defaultdict(list)
     for source in sources:
         typing = Typing(source.chain.sequence, scheme, symmetry.operations)
-        for place in Layout.band(source.part.sizes, rank, reach).index:
-            for environment, occurrences in typing.options(place):
-                members[environment] += [(source, occurrence) for occurrence in occurrences]
+        places = Layout.band(source.part.sizes, rank, reach).index
+        found = [
+            (environment, o)
+            for place in places
+            for environment, every in typing.options(place)
+            for o in every
+        ]
+        for environment, occurrence in sorted(found, key=lambda pair: pair[1].anchor):
+            members[environment].append((source, occurrence))
     return [Instances(environment, found) for environment, found in members.items()]
 
 

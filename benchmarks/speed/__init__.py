@@ -1,0 +1,1 @@
+"""polyrdm against its peers, in one run, on the same cores, on geometries drawn afresh."""

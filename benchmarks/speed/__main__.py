@@ -1,0 +1,57 @@
+"""Time polyrdm and its peers, and print the table of docs/speed.md. It takes about a quarter of an hour.
+
+    python -m benchmarks.speed REFERENCE [--only PART ...]
+
+It needs the `benchmark` extra, PostgreSQL's and Redis's programs, and a machine that does nothing else.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.reference_speed import plain_ccsd, plain_dft
+from benchmarks.report import header
+from benchmarks.speed import service as http
+from benchmarks.speed.timing import fresh, seconds
+from tests.service.harness import Service
+from tests.service.servers import Servers
+
+PARTS = ("library", "predictions", "datasets")
+
+
+def library(reference):
+    from benchmarks.speed.library import against_bare_arithmetic, against_qmlearn  # Only this needs QMLearn.
+
+    against_qmlearn(reference)
+    against_bare_arithmetic()
+
+
+def predictions():
+    pyscf = seconds(plain_dft, *fresh(9, 1))
+    with TemporaryDirectory() as folder, Servers() as servers:
+        with Service(Path(folder), **servers.settings()) as service:
+            http.latency(service, "PostgreSQL and Redis", pyscf)
+    with TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        http.scaling(service, pyscf)
+        http.energy(service, pyscf)
+        http.latency(service, "embedded", pyscf)
+
+
+def datasets():
+    with TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        http.dataset(service, fresh(4, 20), {"method": "b3lyp", "basis": "6-31g*"}, plain_dft)
+        http.dataset(
+            service, fresh(4, 10), {"method": "ccsd", "basis": "sto-3g"}, partial(plain_ccsd, basis="sto-3g")
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("reference", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    header("Work", "Against", "Theirs", "Ours", "Ratio")
+    for name, part in zip(PARTS, (partial(library, arguments.reference), predictions, datasets), strict=True):
+        if name in arguments.only:
+            part()

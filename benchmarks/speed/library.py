@@ -1,0 +1,99 @@
+"""In process: against QMLearn, and against the bare arithmetic."""
+
+import numpy as np
+from ase import Atoms
+from qmlearn.drivers.mol import QMMol
+from qmlearn.model import QMModel
+from sklearn.kernel_ridge import KernelRidge
+
+from benchmarks.report import cell, row
+from benchmarks.speed.timing import duration, fresh, median, ratio, seconds
+from polyrdm.dataset import Dataset
+from polyrdm.learning.environments import Typing
+from polyrdm.learning.shipped import shipped_model
+from polyrdm.learning.training import train
+from polyrdm.prediction import predict, raw_rdm1s
+
+RIDGES = [10.0**power for power in range(-8, 0)]
+
+
+def peer_molecule(chain):
+    """With no reference molecule, QMLearn is spared aligning the chain."""
+    return QMMol(Atoms(chain.elements, chain.coordinates), basis="6-31g*", xc="b3lyp")
+
+
+def best_ridge(potentials, matrices, held_out=50):
+    """Scored on a sample of the elements, which is quicker and picks the same."""
+    kernel, targets = potentials @ potentials.T, matrices[:, ::16]
+    inner, outer = slice(-held_out), slice(-held_out, None)
+
+    def error(ridge):
+        fit = KernelRidge(alpha=ridge, kernel="precomputed").fit(kernel[inner, inner], targets[inner])
+        return np.linalg.norm(fit.predict(kernel[outer, inner]) - targets[outer])
+
+    return min(RIDGES, key=error)
+
+
+def against_qmlearn(reference):
+    with Dataset(reference / "pe7-train.h5") as data:
+        potentials = np.array([peer_molecule(data.chain(number)).vext.ravel() for number in range(len(data))])
+        matrices = np.array([data.rdm1(number).ravel() for number in range(len(data))])
+        peer = QMModel(
+            mmodels={"gamma": KernelRidge(alpha=best_ridge(potentials, matrices), kernel="linear")}
+        )
+        theirs, ours = seconds(peer.fit, potentials, matrices), seconds(train, [data])
+    row(
+        "Training on 900 rows of PE-7",
+        "QMLearn's fit",
+        duration(theirs),
+        duration(ours),
+        f"{ratio(ours / theirs)} as long",
+    )
+
+    def peer_matrix(chain, purify):
+        molecule = peer_molecule(chain)
+        matrix = peer.predict(molecule).reshape(molecule.nao, -1)
+        return molecule.purify_gamma(matrix) if purify else matrix
+
+    model = shipped_model("polyethylene")
+    with Dataset(reference / "pe7-test.h5") as test:
+        for purify, label in ((False, "raw"), (True, "purified")):
+            theirs = median(lambda chain, purify=purify: peer_matrix(chain, purify), fresh(7, 21))
+            ours = median(
+                lambda chain, purify=purify: predict(model, chain, purify).rdm1.dense(), fresh(7, 201)
+            )
+            errors = [
+                peer_matrix(test.chain(number), purify) - test.rdm1(number) for number in range(len(test))
+            ]
+            against = f"QMLearn, {label} (RMSE {cell(float(np.sqrt(np.mean(np.square(errors)))))})"
+            row(f"PE-7 in process, {label}", against, duration(theirs), duration(ours), ratio(theirs / ours))
+
+
+def against_bare_arithmetic(count=1000):
+    """The bare work is each type's two matrix products, for all of its blocks at once, and writing the result."""
+    model, chains = shipped_model("polyethylene"), fresh(9, count)
+    fits, conformations = model.assemblers["rdm1"].fits, np.array([chain.distances for chain in chains])
+    layout, values = raw_rdm1s(model, chains[0], conformations)
+    typing = Typing(chains[0].sequence, model.info.scheme, model.symmetry.operations)
+    types = [typing.match(place, fits)[0] for place in layout.index]
+    work = [
+        (fit, np.ones((count * types.count(kind), len(fit.coefficients)), "f4")) for kind, fit in fits.items()
+    ]
+
+    def bare(_):
+        for fit, features in work:
+            (features @ fit.coefficients)[:, : len(fit.basis)] @ fit.basis
+        np.ones(values.shape)
+
+    theirs, ours = (
+        median(bare, range(6)),
+        median(lambda _: raw_rdm1s(model, chains[0], conformations), range(6)),
+    )
+    against = "its bare products and writes"
+    row(
+        f"{count:,} raw PE-9 in one call",
+        against,
+        duration(theirs),
+        duration(ours),
+        f"{ratio(ours / theirs)} as long",
+    )
