@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy REFERENCE WORK
 
-Chains that the reference folder lacks are computed into WORK, once: that takes about half an hour of one core.
+Chains that the reference folder lacks are computed into WORK, once: that takes one core some 15 minutes.
 """
 
 import argparse
@@ -28,7 +28,7 @@ SHIPPED = {
 }
 """Test files, and monomer counts of which one random conformation is computed."""
 WITH_ENERGIES = {"pe9-test", "pa4-test"}
-SEED = 2027
+SEED = 77
 
 
 def computed(path, model, chain):

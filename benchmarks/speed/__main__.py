@@ -29,9 +29,12 @@ def library(reference):
 
 def predictions():
     pyscf = seconds(plain_dft, *fresh(9, 1))
-    with TemporaryDirectory() as folder, Servers() as servers:
-        with Service(Path(folder), **servers.settings()) as service:
-            http.latency(service, "PostgreSQL and Redis", pyscf)
+    with (
+        TemporaryDirectory() as folder,
+        Servers() as servers,
+        Service(Path(folder), **servers.settings()) as service,
+    ):
+        http.latency(service, "PostgreSQL and Redis", pyscf)
     with TemporaryDirectory() as folder, Service(Path(folder)) as service:
         http.scaling(service, pyscf)
         http.energy(service, pyscf)

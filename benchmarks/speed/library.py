@@ -70,7 +70,7 @@ def against_qmlearn(reference):
 
 
 def against_bare_arithmetic(count=1000):
-    """The bare work is each type's two matrix products, for all of its blocks at once, and writing the result."""
+    """Bare: each type's two matrix products, for all of its blocks at once, and writing the result."""
     model, chains = shipped_model("polyethylene"), fresh(9, count)
     fits, conformations = model.assemblers["rdm1"].fits, np.array([chain.distances for chain in chains])
     layout, values = raw_rdm1s(model, chains[0], conformations)

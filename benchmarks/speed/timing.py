@@ -43,7 +43,7 @@ def ratio(value):
 
 @contextmanager
 def peak_memory(service):
-    """Yields a list whose one item ends as the most bytes that all of the service's processes held at once."""
+    """Yields a list whose one item ends as the most bytes that the service's processes held together."""
     peak, done, processes = [0], threading.Event(), service.command.processes()
 
     def watch():
