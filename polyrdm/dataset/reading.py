@@ -112,8 +112,8 @@ class Part:
         if blocks * span**3 > 2**21 or self.cumulant_layout.offsets[-1] > schema.MAX_CUMULANT_ELEMENTS:
             raise InputError("cumulant_range", "the cumulant is too large for a dataset; use a shorter range")
         array = checked_array(group, "cumulant", "u", (count, int(self.cumulant_layout.offsets[-1])))
-        if array.dtype != np.uint32:
-            raise InputError("cumulant", f"it holds {array.dtype.str}; it should hold little-endian uint32")
+        if array.dtype not in (np.uint32, np.uint64):
+            raise InputError("cumulant", f"it holds {array.dtype.str}; it should hold uint32 or uint64")
         return array
 
     def _finite(self, name: str) -> Floats:

@@ -18,11 +18,16 @@ CUMULANT_STEP = 2.0**-26
 """Cumulants are rounded to this, which moves an energy by about 1e-7 Eh."""
 
 
-def encode_cumulant(values: Floats) -> NDArray[np.uint32]:
-    """Whole steps, numbered 0, -1, 1, -2, ... so that the high bytes of small values compress to nothing."""
-    steps = np.rint(values / CUMULANT_STEP).astype(np.int32)
-    return ((steps << 1) ^ (steps >> 31)).view(np.uint32)
+def encode_cumulant(values: Floats) -> NDArray[np.unsignedinteger]:
+    """Whole steps, numbered 0, -1, 1, -2, ... so that the high bytes of small values compress to nothing.
+
+    Four bytes a number, or eight for the large elements that diffuse functions bring.
+    """
+    width = 4 if np.abs(values).max() < (2**31 - 1) * CUMULANT_STEP else 8
+    steps = np.rint(values / CUMULANT_STEP).astype(f"i{width}")
+    return np.asarray((steps << 1) ^ (steps >> (8 * width - 1))).view(f"u{width}")
 
 
-def decode_cumulant(codes: NDArray[np.uint32]) -> Floats:
-    return ((codes >> 1) ^ -(codes & 1)).view(np.int32) * np.float64(CUMULANT_STEP)
+def decode_cumulant(codes: NDArray[np.unsignedinteger]) -> Floats:
+    steps = ((codes >> 1) ^ -(codes & 1)).view(f"i{codes.itemsize}")
+    return np.asarray(steps * np.float64(CUMULANT_STEP))

@@ -112,23 +112,38 @@ def _new_part(file: h5py.File, number: int, row: _Row) -> h5py.Group:
     group = file.create_group(f"parts/{number}")
     group["sequence"] = np.array(row.sequence, dtype=h5py.string_dtype())
     for name, value in (row.arrays | {"rows": np.array(0)}).items():
-        large = name in ("rdm1_tril", "cumulant")
-        group.create_dataset(
-            name,
-            shape=(0, *value.shape),
-            maxshape=(None, *value.shape),
-            dtype=float if value.dtype.kind == "f" else value.dtype,
-            chunks=(1, min(value.size, _CHUNK_ELEMENTS)) if large else (64, *value.shape),
-            **({"shuffle": True, "compression": 1} if large else {"fletcher32": True}),
-        )
+        group[name] = _new_array(group, name, value)
     return group
+
+
+def _new_array(group: h5py.Group, name: str, row: np.ndarray) -> h5py.Dataset:
+    """An empty array for rows like this one, not yet linked into the group."""
+    large = name in ("rdm1_tril", "cumulant")
+    return group.create_dataset(
+        None,
+        shape=(0, *row.shape),
+        maxshape=(None, *row.shape),
+        dtype=float if row.dtype.kind == "f" else row.dtype,
+        chunks=(1, min(row.size, _CHUNK_ELEMENTS)) if large else (64, *row.shape),
+        # Either filter has a checksum, by which damage is noticed on reading.
+        **({"shuffle": True, "compression": 1} if large else {"fletcher32": True}),
+    )
 
 
 def _append(group: h5py.Group, arrays: dict[str, np.ndarray]) -> None:
     for name in _OPTIONAL:
         if name in group and name not in arrays:
             del group[name]
+    if "cumulant" in group and arrays["cumulant"].itemsize > group["cumulant"].dtype.itemsize:
+        wider = _new_array(group, "cumulant", arrays["cumulant"])
+        for row in group["cumulant"]:
+            _extend(wider, row)
+        del group["cumulant"]
+        group["cumulant"] = wider
     for name in arrays.keys() & set(group):
-        array = group[name]
-        array.resize(len(array) + 1, axis=0)
-        array[-1] = arrays[name]
+        _extend(group[name], arrays[name])
+
+
+def _extend(array: h5py.Dataset, row: np.ndarray) -> None:
+    array.resize(len(array) + 1, axis=0)
+    array[-1] = row

@@ -19,16 +19,17 @@ def not_converged(name: str, iterations: int, error: float, tolerance: float) ->
 class Diis:
     """Remembers the last few estimates with their errors, and mixes them to make the error least."""
 
-    def __init__(self, like: np.ndarray, space: int) -> None:
-        self._estimates = np.empty((space, like.size), like.dtype)
-        self._errors = np.empty_like(self._estimates)
+    def __init__(self, space: int) -> None:
         self._products = np.zeros((space, space))
         self._count = 0
 
     def mix(self, estimate: np.ndarray, error: np.ndarray) -> np.ndarray:
-        slot = self._count % len(self._products)
+        space = len(self._products)
+        if not self._count:
+            self._estimates = np.empty((space, estimate.size), estimate.dtype)
+            self._errors = np.empty((space, error.size), error.dtype)
+        slot, used = self._count % space, min(self._count + 1, space)
         self._count += 1
-        used = min(self._count, len(self._products))
         self._estimates[slot], self._errors[slot] = estimate.ravel(), error.ravel()
         self._products[slot, :used] = self._products[:used, slot] = self._errors[:used] @ self._errors[slot]
 

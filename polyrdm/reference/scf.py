@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.reference.iteration import Diis, Log, not_converged
 from polyrdm.reference.mean_field import MeanField
 from polyrdm.types import Floats
@@ -34,24 +33,17 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
     """Iterate on the field's rough Fock matrix plus a correction, which is renewed as the gradient falls."""
     basis, filled = field.solver.check_linear_dependency(field.overlap), field.mol.nelectron // 2
 
-    def diagonalise(fock: Floats) -> tuple[Floats, Floats]:
-        levels, vectors = np.linalg.eigh(basis.T @ fock @ basis)
-        return levels, basis @ vectors
-
     def commutator(fock: Floats, rdm1: Floats) -> Floats:
         product = basis.T @ fock @ rdm1 @ field.overlap @ basis
         return np.asarray((product - product.T) / np.sqrt(2))
 
     if guess is None:
-        orbitals = diagonalise(field.evaluate(np.asarray(field.solver.get_init_guess()))[1])[1]
+        orbitals = _diagonalise(field.evaluate(np.asarray(field.solver.get_init_guess()))[1], basis)[1]
     else:
-        orbitals = natural_orbitals(guess, field.overlap)[1][:, ::-1]
+        # The guess's natural orbitals, fullest first.
+        orbitals = _diagonalise(-field.overlap @ guess @ field.overlap, basis)[1]
     history: deque[tuple[Floats, Floats]] = deque(maxlen=DIIS_SPACE)
-    diis, correction, renew_below = (
-        Diis(field.overlap, DIIS_SPACE),
-        np.zeros_like(field.overlap),
-        _FIRST_RENEWAL,
-    )
+    diis, correction, renew_below = Diis(DIIS_SPACE), np.zeros_like(field.overlap), _FIRST_RENEWAL
     for cycle in range(1, MAX_CYCLES + 1):
         rdm1 = 2 * orbitals[:, :filled] @ orbitals[:, :filled].T
         energy, rough = field.evaluate(rdm1)
@@ -62,13 +54,26 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
             if gradient < TOLERANCE:
                 log(f"SCF converged in cycle {cycle}: gradient {gradient:.2e}, energy {energy + shift:.9f}")
                 fock = rough + correction
-                return Solution(energy + shift, cycle, rdm1, fock, *diagonalise(fock))
+                return Solution(energy + shift, cycle, rdm1, fock, *_canonical(fock, orbitals, filled))
             renew_below = max(_RENEWAL_RATIO * gradient, TOLERANCE)
             # Earlier cycles stay useful once they are given the new correction.
-            diis = Diis(field.overlap, DIIS_SPACE)
+            diis = Diis(DIIS_SPACE)
             for old, density in history:
                 diis.mix(old + correction, commutator(old + correction, density))
         log(f"SCF cycle {cycle}: gradient {gradient:.2e}")
         history.append((rough, rdm1))
-        orbitals = diagonalise(diis.mix(rough + correction, commutator(rough + correction, rdm1)))[1]
+        mixed = diis.mix(rough + correction, commutator(rough + correction, rdm1))
+        orbitals = _diagonalise(mixed, basis)[1]
     raise not_converged("SCF", MAX_CYCLES, float(gradient), TOLERANCE)
+
+
+def _diagonalise(matrix: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues, rising, and eigenvectors within the span of the orthonormal columns of `basis`."""
+    values, vectors = np.linalg.eigh(basis.T @ matrix @ basis)
+    return values, basis @ vectors
+
+
+def _canonical(fock: Floats, orbitals: Floats, filled: int) -> tuple[Floats, Floats]:
+    """Filled and empty orbitals are diagonalised apart, so that they still make exactly the same D."""
+    (low, occupied), (high, virtual) = (_diagonalise(fock, part) for part in np.hsplit(orbitals, [filled]))
+    return np.concatenate([low, high]), np.hstack([occupied, virtual])

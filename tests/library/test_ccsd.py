@@ -61,6 +61,16 @@ def test_the_density_matrices_are_pyscfs_and_give_back_the_energy(case):
     assert rdm_energy(chain, level, reference.rdm1, reference.cumulant) == pytest.approx(energy, abs=3e-7)
 
 
+def test_a_linearly_dependent_basis_still_gives_back_the_energy():
+    chain, level = Chain.build(HYDROGEN, 4), Level(method="ccsd", basis="aug-cc-pvdz")
+    reference = run_reference(chain, level)
+    mol = gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis=level.basis, verbose=0)
+    assert reference.energy == pytest.approx(cc.CCSD(scf.RHF(mol).run()).run(conv_tol=1e-9).e_tot, abs=2e-7)
+    assert rdm_energy(chain, level, reference.rdm1, reference.cumulant) == pytest.approx(
+        reference.energy, abs=1e-6
+    )
+
+
 @pytest.mark.parametrize("reach", [0, 1, 2])
 def test_a_truncated_cumulant_accounts_for_what_it_drops(reach):
     _, rdm1, cumulant = plain_ccsd("all-electron")

@@ -38,7 +38,9 @@ def random_reference(rng, monomers, level=HF, reach=None):
     if not level.correlated:
         return reference
     layout = Layout.band(sizes, 4, reach)
-    values = rng.uniform(-1, 1, layout.offsets[-1]) * 10.0 ** rng.integers(-9, 2, layout.offsets[-1])
+    values = rng.uniform(-1, 1, layout.offsets[-1]) * 10.0 ** rng.integers(
+        -9, rng.choice([2, 4]), layout.offsets[-1]
+    )
     return replace(
         reference, cumulant=BlockSparse(layout, values), cumulant_range=reach, dropped_squares=rng.random()
     )
@@ -75,6 +77,18 @@ def test_rows_survive_writing_and_merging(tmp_path_factory, lengths, level, reac
                     np.abs(dataset.cumulant(row).values - reference.cumulant.values).max()
                     <= CUMULANT_STEP / 2
                 )
+
+
+def test_a_later_row_may_have_larger_cumulant_elements_than_the_first(tmp_path):
+    first = random_reference(np.random.default_rng(0), 2, CCSD, 0)
+    layout, unit = first.cumulant.layout, first.cumulant.values / np.abs(first.cumulant.values).max()
+    scales = [31.9, -1e4, 1]
+    write_dataset(
+        tmp_path / "wide.h5", (replace(first, cumulant=BlockSparse(layout, s * unit)) for s in scales)
+    )
+    with Dataset(tmp_path / "wide.h5") as dataset:
+        for row, scale in enumerate(scales):
+            np.testing.assert_allclose(dataset.cumulant(row).values, scale * unit, atol=CUMULANT_STEP, rtol=0)
 
 
 def test_blocks_read_across_rows_are_those_of_the_dense_cumulants(tmp_path):

@@ -13,6 +13,8 @@ from polyrdm.reference.iteration import Log
 from polyrdm.sparse import INDEX_SYMMETRIES, BlockSparse, Layout, Place, images
 from polyrdm.types import Floats
 
+_TAME_COEFFICIENT = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Correlation:
@@ -54,7 +56,9 @@ class _CumulantBlocks:
     def __init__(self, derivatives: Derivatives, orbitals: Floats, layout: Layout) -> None:
         self._layout = layout
         self.rdm1 = orbitals @ (derivatives.fock + derivatives.fock.T) @ orbitals.T / 2
-        occupied, basis = len(derivatives.tau), orbitals.astype(SINGLE)
+        # Nearly dependent functions have large coefficients, which would magnify single-precision rounding.
+        basis = orbitals.astype(SINGLE) if np.abs(orbitals).max() < _TAME_COEFFICIENT else orbitals
+        occupied = len(derivatives.tau)
         self._occupied = basis[:, :occupied]
         self._repulsion = np.stack(
             [along(basis, along(basis, along(basis, x, 0), 1), 2) for x in derivatives.repulsion]

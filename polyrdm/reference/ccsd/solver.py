@@ -81,7 +81,7 @@ def _iterate(
         return vector[: gaps.size].reshape(gaps.shape), vector[gaps.size :].reshape(gaps.shape * 2)
 
     vector, differences = joined(*guess), joined(gaps, np.add.outer(gaps, gaps))
-    diis = Diis(vector, DIIS_SPACE)
+    diis = Diis(DIIS_SPACE)
     for iteration in range(1, MAX_ITERATIONS + 1):
         step = joined(*residuals(*split(vector))) / differences
         length = float(np.linalg.norm(step))
