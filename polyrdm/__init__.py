@@ -1,3 +1,41 @@
-"""Learned reduced density matrices of polymers."""
+"""Learned reduced density matrices of polymers.
+
+>>> result = polyrdm.predict("polyethylene", monomers=12)
+>>> dm, mol = result.rdm1.dense(), result.molecule()
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from polyrdm.client import Client as Client
+    from polyrdm.errors import CalculationError as CalculationError
+    from polyrdm.errors import InputError as InputError
+    from polyrdm.in_process import energies as energies
+    from polyrdm.in_process import load_model as load_model
+    from polyrdm.in_process import load_result as load_result
+    from polyrdm.in_process import predict as predict
+    from polyrdm.in_process import relax as relax
+    from polyrdm.in_process import scan as scan
+    from polyrdm.result import Result as Result
 
 __version__ = "0.1.0"
+
+# Each is imported on first use: PySCF takes a second, which `polyrdm --help` should not wait for.
+_HOMES = {
+    "Client": "client",
+    "Result": "result",
+    **dict.fromkeys(["CalculationError", "InputError"], "errors"),
+    **dict.fromkeys(["energies", "load_model", "load_result", "predict", "relax", "scan"], "in_process"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

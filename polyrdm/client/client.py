@@ -1,0 +1,158 @@
+"""The service's routes as methods."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from polyrdm.arguments import (
+    ChainArguments,
+    DatasetArguments,
+    EnergyArguments,
+    PredictionArguments,
+    ReferenceArguments,
+    RelaxationArguments,
+    ScanArguments,
+    plain,
+    read_family,
+)
+from polyrdm.client.connection import Connection, given, route
+from polyrdm.client.download import download
+from polyrdm.client.job import Job
+from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status
+from polyrdm.client.submission import Submitter
+from polyrdm.family import Family
+
+if TYPE_CHECKING:
+    from polyrdm.result import Result
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client(AbstractContextManager["Client"]):
+    """A connection to a service. Names stand for datasets and models wherever ids do.
+
+    `url` and `api_key` default to POLYRDM_URL and POLYRDM_API_KEY. A request is repeated for `patience`
+    seconds while the service is away. `progress` turns the bars on or off. `submit` starts any kind of job.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        patience: float = 300,
+        progress: bool | None = None,
+    ) -> None:
+        url, api_key = url or os.getenv("POLYRDM_URL") or DEFAULT_URL, api_key or os.getenv("POLYRDM_API_KEY")
+        self._connection = Connection(url, api_key, patience, progress)
+        self.submit = Submitter(self._connection)
+
+    def __repr__(self) -> str:
+        return f"<Client of {self._connection.url}>"
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    def predict(self, model: str, **arguments: Unpack[PredictionArguments]) -> "Result":
+        """A chain's density matrices. For several conformations at once, use `submit.prediction`."""
+        return self.submit.prediction(model, **arguments).load()
+
+    def relax(self, model: str, **arguments: Unpack[RelaxationArguments]) -> "Result":
+        """The prediction at the least energy: free, at a `length` in ångström, or under `tension_nn`."""
+        return self.submit.relaxation(model, **arguments).load()
+
+    def reference(self, family: str, **arguments: Unpack[ReferenceArguments]) -> "Result":
+        """A converged HF, DFT or CCSD calculation."""
+        return self.submit.reference(family, **arguments).load()
+
+    def scan(self, model: str, **arguments: Unpack[ScanArguments]) -> dict[str, Any]:
+        """Energy and force at each of `strains`, with the distances relaxed."""
+        return self.submit.scan(model, **arguments).wait()
+
+    def energies(self, model: str, **arguments: Unpack[EnergyArguments]) -> dict[str, Any]:
+        """The local energy and its gradient, with no matrix predicted."""
+        return self.submit.energies(model, **arguments).wait()
+
+    def job(self, id: str) -> Job:
+        return Job(self._connection, self._connection.get(route("jobs", id)))
+
+    def jobs(self, status: Status | None = None, kind: str | None = None) -> Iterator[Job]:
+        """Newest first."""
+        answers = self._connection.items(route("jobs"), status=status, kind=kind)
+        return (Job(self._connection, answer) for answer in answers)
+
+    def family(self, name: str) -> Family:
+        return Family.model_validate(self._connection.get(route("families", name)))
+
+    def families(self) -> list[Family]:
+        return list(map(Family.model_validate, self._connection.items(route("families"))))
+
+    def add_family(self, family: Family | Mapping[str, Any] | Path | str) -> Family:
+        """Register a family, given as an object or as the path of its JSON."""
+        family = read_family(family) if isinstance(family, Path | str) else family
+        return Family.model_validate(self._connection.post(route("families"), dict(family)))
+
+    def dataset(self, name: str) -> DatasetEntry:
+        return DatasetEntry.model_validate(self._connection.get(route("datasets", name)))
+
+    def datasets(self) -> list[DatasetEntry]:
+        return list(map(DatasetEntry.model_validate, self._connection.items(route("datasets"))))
+
+    def export_dataset(self, name: str, path: Path | str) -> Path:
+        return download(self._connection, route("datasets", name, "export"), path)
+
+    def delete_dataset(self, name: str) -> None:
+        self._connection.request("DELETE", route("datasets", name))
+
+    def geometries(self, family: str, **arguments: Unpack[DatasetArguments]) -> dict[str, Any]:
+        """A dataset's uncomputed rows. Saved as JSON, they are the input of `polyrdm compute`."""
+        return dict(self._connection.post(route("geometries"), {"family": family, **arguments}))
+
+    def model(self, name: str) -> ModelEntry:
+        return ModelEntry.model_validate(self._connection.get(route("models", name)))
+
+    def models(self) -> list[ModelEntry]:
+        return list(map(ModelEntry.model_validate, self._connection.items(route("models"))))
+
+    def export_model(self, name: str, path: Path | str) -> Path:
+        """A file that `polyrdm.predict` and the command line use with no service."""
+        return download(self._connection, route("models", name, "export"), path)
+
+    def delete_model(self, name: str) -> None:
+        self._connection.request("DELETE", route("models", name))
+
+    def xyz(self, family: str, **arguments: Unpack[ChainArguments]) -> str:
+        body = plain({"family": family, **arguments})
+        return self._connection.request("POST", route("chains", "xyz"), json=body).text
+
+    def read_xyz(self, path: Path | str, family: str | None = None) -> dict[str, Any]:
+        """The `family` and `sequence` in an XYZ file, with `distances` or its frames' `conformations`."""
+        return self._read("from-xyz", path, family=family)
+
+    def read_csv(
+        self,
+        path: Path | str,
+        family: str,
+        *,
+        monomers: int | None = None,
+        sequence: Sequence[str] | None = None,
+    ) -> dict[str, Any]:
+        """The `family`, the `sequence`, and the `conformations` in a table with a row for each."""
+        return self._read("from-csv", path, family=family, monomers=monomers, sequence=sequence)
+
+    def health(self) -> Health:
+        """Waits, within the client's patience, until the service can run jobs."""
+        return Health.model_validate(self._connection.get("/health"))
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._connection.request("GET", "/metrics").text
+
+    def _read(self, kind: str, path: Path | str, **parameters: object) -> dict[str, Any]:
+        options = {"params": given(parameters), "content": Path(path).read_bytes()}
+        return dict(self._connection.request("POST", route("chains", kind), **options).json())

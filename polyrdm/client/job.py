@@ -1,0 +1,134 @@
+"""A job on the service: following it, and fetching what it made."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from polyrdm.arguments import format_of
+from polyrdm.client.connection import Connection, route
+from polyrdm.client.download import download
+from polyrdm.client.records import JobState, Status
+from polyrdm.errors import CalculationError
+from polyrdm.progress_bar import progress_bar
+
+if TYPE_CHECKING:
+    from polyrdm.result import Result
+
+_POLL_SECONDS = 1
+
+
+class JobFailed(CalculationError):
+    """A job failed or was cancelled. `job` can show its log, or be retried."""
+
+    def __init__(self, job: "Job") -> None:
+        error = job.state.error
+        super().__init__(f"job {job.id} {job.status}" + (f": {error.detail}" if error else ""))
+        self.job = job
+
+
+class Job:
+    """`state` is the service's latest word on it. A job goes on whether or not anyone waits for it."""
+
+    def __init__(self, connection: Connection, answer: object) -> None:
+        self._connection, self.state = connection, JobState.model_validate(answer)
+        self.id = self.state.id
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}: {self.state.kind} {self.state.label}, {self.status}>"
+
+    @property
+    def status(self) -> Status:
+        return self.state.status
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    def refresh(self, wait: float = 0) -> Self:
+        """Ask for the state, once the job has ended or `wait` seconds have passed."""
+        self.state = JobState.model_validate(self._connection.get(self._route(), wait=wait))
+        return self
+
+    def wait(self) -> dict[str, Any]:
+        """The job's JSON result, once there is one. Raises `JobFailed` if there will be none."""
+        with progress_bar(f"{self.state.kind} {self.state.label}", self._connection.progress) as report:
+            while not self.ended:
+                self.refresh(_POLL_SECONDS)
+                report(self.state.progress.done, self.state.progress.total)
+        if self.status != "succeeded":
+            raise JobFailed(self)
+        return self.state.result or {}
+
+    def cancel(self) -> Self:
+        return self._act("cancel")
+
+    def retry(self) -> Self:
+        return self._act("retry")
+
+    def delete(self) -> None:
+        self._connection.request("DELETE", self._route())
+
+    def request(self) -> dict[str, Any]:
+        """What the job was asked, with names and defaults resolved."""
+        return dict(self._connection.get(self._route("request")))
+
+    def log(self) -> str:
+        """Each attempt's error, and PySCF's output."""
+        return self._connection.request("GET", self._route("log")).text
+
+    def rows(self, status: Status | None = None) -> Iterator["Job"]:
+        """A dataset job's conformations, which are jobs of their own."""
+        answers = self._connection.items(self._route("rows"), status=status)
+        return (Job(self._connection, answer) for answer in answers)
+
+    def load(self) -> "Result":
+        """The matrices of a prediction, relaxation or reference, with the job's result as their summary."""
+        return self.load_batch()[0]
+
+    def load_batch(self) -> list["Result"]:
+        """One result for each conformation. All share the batch's summary."""
+        from polyrdm.result import ResultFile
+
+        summary = self.wait()
+        with (
+            TemporaryDirectory() as folder,
+            ResultFile(self.download(Path(folder, "result.h5"), format="h5")) as file,
+        ):
+            return [replace(file.result(row), summary=summary) for row in range(file.batch or 1)]
+
+    def download(
+        self,
+        path: Path | str,
+        what: Literal["rdm1", "rdm2", "overlap", "xyz", "analysis"] = "rdm1",
+        *,
+        format: str | None = None,
+        part: Literal["cumulant", "full"] | None = None,
+        row: int | None = None,
+        block: Sequence[int] | None = None,
+    ) -> Path:
+        """Wait for the job and save one of its files. By default the path's suffix names the format."""
+        self.wait()
+        format = None if what == "xyz" else format or format_of(path)
+        place = None if block is None else ",".join(map(str, block))
+        return download(
+            self._connection, self._route(what), path, format=format, part=part, row=row, block=place
+        )
+
+    def orbitals(self) -> dict[str, Any]:
+        """The `labels` of the matrices' orbitals, and `block_starts`, the first of each block."""
+        self.wait()
+        return dict(self._connection.get(self._route("orbitals")))
+
+    def heat_map(self, first: int = 0, count: int | None = None, row: int = 0) -> dict[str, Any]:
+        """The sizes of the 1-RDM's elements on `count` blocks from `first`, as the web page shows them."""
+        self.wait()
+        return dict(self._connection.get(self._route("heat_map"), first=first, count=count, row=row))
+
+    def _act(self, action: str) -> Self:
+        self.state = JobState.model_validate(self._connection.request("POST", self._route(action)).json())
+        return self
+
+    def _route(self, *steps: str) -> str:
+        return route("jobs", self.id, *steps)
