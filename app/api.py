@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Depends, FastAPI
 
-from app import problems
+from app import problems, web
 from app.guards import OPEN_PATH, Guard, refuse_unknown_parameters
 from app.metrics import Observer
 from app.routes import ROUTERS
@@ -28,6 +28,7 @@ def create_app(service: Service) -> FastAPI:
         version=__version__,
         summary="Learned 1- and 2-electron reduced density matrices of polymers",
         description="Distances are in ångström and energies in hartree, unless a name says otherwise.",
+        docs_url=None,
         redoc_url=None,
         dependencies=[Depends(refuse_unknown_parameters)],
         responses=problems.documented("4XX", "5XX"),
@@ -40,4 +41,5 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Observer, metrics=service.metrics)
     for router in ROUTERS:
         app.include_router(router)
+    web.install(app)
     return app

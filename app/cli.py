@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from app.commands import offline, service
+from app.commands import analysing, datasets, families, jobs, models, offline, predicting, service
 from polyrdm import __version__
 from polyrdm.errors import CalculationError, InputError
 
@@ -26,7 +26,12 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[*service.COMMANDS, *offline.COMMANDS],
+    commands=[
+        command
+        for module in (predicting, families, datasets, models, analysing, jobs, service, offline)
+        for command in module.COMMANDS
+    ],
+    epilog="Exit codes: 0 done, 1 the calculation failed, 2 bad input, 3 the service is unavailable.",
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(__version__)

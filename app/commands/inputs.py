@@ -1,0 +1,169 @@
+"""The options that describe a chain, its properties and a level of theory."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.commands.shell import EXISTING_FILE, bundle
+from polyrdm.errors import InputError
+
+if TYPE_CHECKING:
+    from polyrdm.family import Family
+
+
+class Listed(click.ParamType):  # type: ignore[type-arg]
+    """Values separated by commas or spaces."""
+
+    name = "list"
+
+    def __init__(self, item: click.ParamType = click.STRING) -> None:  # type: ignore[type-arg]
+        self._item = item
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
+        return [self._item.convert(word, param, ctx) for word in value.replace(",", " ").split()]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Whatever the user left out is left to the API's default."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@dataclass
+class ChainOptions:
+    monomers: int | None
+    sequence: list[str] | None
+    distances: list[float] | None
+    strain: float | None
+    xyz: Path | None
+    csv: Path | None
+
+    def fields(self, family: "Family", batch: bool = True) -> dict[str, Any]:
+        """The request's fields. Several frames or rows are `conformations`, if `batch` allows."""
+        from polyrdm.arguments import validated
+        from polyrdm.chain import ChainSpec
+
+        geometry = given(distances=self.distances, strain=self.strain, xyz=self.xyz, csv=self.csv)
+        blocks = given(monomers=self.monomers, sequence=self.sequence)
+        if len(geometry) > 1:
+            raise InputError(f"--{min(geometry)}", "give only one of --distances, --strain, --xyz and --csv")
+        if len(blocks) + bool(self.xyz) != 1:
+            raise InputError("--monomers", "give exactly one of --monomers, --sequence and --xyz")
+        if self.strain is not None:
+            nominal = validated(ChainSpec, blocks).build(family).nominal
+            return blocks | {"distances": (nominal * (1 + self.strain)).tolist()}
+        if (file := self.xyz or self.csv) is None:
+            return blocks | geometry
+        sequence, rows = self._read(file, family, blocks)
+        if len(rows) > 1 and not batch:
+            raise InputError(str(file), f"it has {len(rows)} conformations; this command takes one")
+        return {"sequence": sequence} | ({"conformations": rows} if len(rows) > 1 else {"distances": rows[0]})
+
+    def _read(
+        self, file: Path, family: "Family", blocks: Mapping[str, Any]
+    ) -> tuple[list[str], list[list[float]]]:
+        from polyrdm.arguments import read_text, validated
+        from polyrdm.chain import ChainSpec
+        from polyrdm.conformation_table import read_conformations
+        from polyrdm.xyz import read_xyz
+
+        text, chain = read_text(file), validated(ChainSpec, blocks).build(family) if blocks else None
+        try:
+            if chain is not None:
+                return list(chain.sequence), read_conformations(text, chain).tolist()
+            frames = read_xyz(text, [family])
+        except InputError as error:
+            raise InputError(str(file), str(error)) from None
+        return list(frames[0].sequence), [frame.distances.tolist() for frame in frames]
+
+
+def sequence_of(family: "Family", fields: Mapping[str, Any]) -> list[str]:
+    return list(fields.get("sequence") or family.sequence(fields["monomers"]))
+
+
+with_chain = bundle(
+    "chain",
+    ChainOptions,
+    click.option("-n", "--monomers", type=int, help="The length of a regular chain."),
+    click.option("--sequence", type=Listed(), help="Or its blocks, from cap to cap."),
+    click.option(
+        "--distances", type=Listed(click.FLOAT), help="Between blocks, in ångström.  [default: nominal]"
+    ),
+    click.option("--strain", type=float, help="Stretch every distance by this fraction of nominal."),
+    click.option(
+        "--xyz", type=EXISTING_FILE, help="Read the chain from an XYZ file, a conformation a frame."
+    ),
+    click.option("--csv", type=EXISTING_FILE, help="Read distances from a table, a conformation a row."),
+)
+
+
+@dataclass
+class LevelOptions:
+    method: str | None
+    basis: str | None
+    auxbasis: str | None
+    grid_level: int | None
+    cartesian: bool
+    frozen_core: bool
+    cumulant_range: int | None
+
+    def fields(self) -> dict[str, Any]:
+        level = given(**vars(self) | {"cumulant_range": None})
+        if str(self.auxbasis).lower() == "exact":
+            level["auxbasis"] = None
+        return given(level=level, cumulant_range=self.cumulant_range)
+
+
+with_level = bundle(
+    "level",
+    LevelOptions,
+    click.option("--method", help="hf, ccsd or a functional.  [default: b3lyp]"),
+    click.option("--basis", help="[default: 6-31g*]"),
+    click.option("--auxbasis", help="A fitting basis, or exact.  [default: only DFT is fitted]"),
+    click.option("--grid-level", type=int, help="Of DFT's grid.  [default: 3]"),
+    click.option("--cartesian", is_flag=True, help="Six d functions, not five."),
+    click.option("--frozen-core", is_flag=True, help="CCSD: leave the core uncorrelated."),
+    click.option(
+        "--cumulant-range", type=int, help="CCSD: the steps between blocks to keep.  [default: all]"
+    ),
+)
+
+with_properties = click.option(
+    "-p",
+    "--properties",
+    type=Listed(),
+    multiple=True,
+    callback=lambda _context, _option, lists: [name.lower() for names in lists for name in names],
+    help="Some of energy, local_energy, dipole, charges, bond_orders, levels, occupations, gradient.",
+)
+with_purify = click.option(
+    "--purify/--no-purify", default=None, help="[default: purify, unless the model is the paper's]"
+)
+with_extrapolate = click.option(
+    "--extrapolate", is_flag=True, help="Allow distances outside the model's range."
+)
+
+
+def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter(f"{name!r} has no value; give NAME=VALUE")
+        try:
+            settings[name] = json.loads(text)
+        except ValueError:
+            settings[name] = text
+    return settings
+
+
+with_settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_settings,
+    help="A setting; may be repeated.",
+)

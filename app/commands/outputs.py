@@ -1,0 +1,117 @@
+"""The options that name the files to write, and writing them from a job or from a result file."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+
+from app.commands.inputs import Listed
+from app.commands.shell import NewFile, bundle
+from polyrdm.errors import InputError
+
+if TYPE_CHECKING:
+    from polyrdm.client import Job
+    from polyrdm.downloads import Part, Tensor
+
+
+@contextmanager
+def drafted(target: Path) -> Iterator[Path]:
+    """A path to write to. The file takes the target's place only if all goes well."""
+    with TemporaryDirectory(prefix=".polyrdm-", dir=target.parent) as folder:
+        yield (draft := Path(folder, target.name))
+        draft.replace(target)
+
+
+@dataclass
+class Outputs:
+    output: tuple[Path, ...]
+    cumulant: Path | None
+    rdm2: Path | None
+    overlap: Path | None
+    row: int | None = None
+    block: list[int] | None = None
+
+    def __post_init__(self) -> None:
+        """A misspelt suffix should not cost a calculation."""
+        for path, tensor, _, format in self._wanted():
+            from polyrdm.downloads import FORMATS
+
+            offered = {name: known.suffix for name, known in FORMATS.items() if tensor in known.tensors}
+            offered |= {"xyz": ".xyz"} if tensor == "rdm1" else {}
+            if format not in offered:
+                raise InputError(
+                    str(path), f"the suffix names the format; give {', '.join(offered.values())}"
+                )
+
+    def __bool__(self) -> bool:
+        return any(self._wanted())
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        """Beside the first file wanted, because a cluster's /tmp is often too small for a long chain."""
+        return TemporaryDirectory(
+            prefix=".polyrdm-", dir=next((path.parent for path, *_ in self._wanted()), None)
+        )
+
+    def download(self, job: "Job") -> None:
+        for path, tensor, part, format in self._wanted():
+            if format == "xyz":
+                job.download(path, "xyz", row=self.row)
+            else:
+                job.download(
+                    path, tensor, part=part if tensor == "rdm2" else None, row=self.row, block=self.block
+                )
+
+    def convert(self, result: Path) -> None:
+        from polyrdm.downloads import convert
+        from polyrdm.downloads.selection import Selection
+        from polyrdm.result import ResultFile
+        from polyrdm.xyz import write_xyz
+
+        block = None if self.block is None else tuple(self.block)
+        for path, tensor, part, format in self._wanted():
+            with drafted(path) as draft:
+                if format == "xyz":
+                    with ResultFile(result) as file:
+                        rows = Selection(file, tensor, row=self.row).rows
+                        draft.write_text("".join(write_xyz(file.chain(row)) for row in rows))
+                elif convert(result, tensor, format, part, draft, block, self.row) == result:
+                    shutil.copyfile(result, draft)
+
+    def _wanted(self) -> Iterator[tuple[Path, "Tensor", "Part", str]]:
+        from polyrdm.arguments import format_of
+
+        files: list[tuple[Path | None, Tensor, Part]] = [(path, "rdm1", "cumulant") for path in self.output]
+        files += [
+            (self.cumulant, "rdm2", "cumulant"),
+            (self.rdm2, "rdm2", "full"),
+            (self.overlap, "overlap", "full"),
+        ]
+        return ((path, tensor, part, format_of(path)) for path, tensor, part in files if path)
+
+
+_FILES = (
+    click.option(
+        "-o",
+        "--output",
+        type=NewFile(),
+        multiple=True,
+        help="The 1-RDM as .npz (sparse), .npy (dense), .molden, .cube or .trexio.h5; everything as .h5; "
+        "the atoms as .xyz. May be repeated.",
+    ),
+    click.option("--cumulant", type=NewFile(), help="CCSD: the 2-RDM's cumulant, as .npy."),
+    click.option("--rdm2", type=NewFile(), help="CCSD: the full 2-RDM, as .npy or .trexio.h5."),
+    click.option("--overlap", type=NewFile(), help="The overlap matrix, as .npz or .npy."),
+)
+with_outputs = bundle("outputs", Outputs, *_FILES)
+with_selected_outputs = bundle(
+    "outputs",
+    Outputs,
+    *_FILES,
+    click.option("--row", type=int, help="One conformation of a batch."),
+    click.option("--block", type=Listed(click.INT), help="One block, as .npy: 0,1 or 0,1,2,2."),
+)

@@ -1,0 +1,138 @@
+"""Commands that use a model: in this process if it is shipped or a file, and otherwise on the service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.commands import display
+from app.commands.inputs import (
+    ChainOptions,
+    Listed,
+    given,
+    sequence_of,
+    with_chain,
+    with_extrapolate,
+    with_properties,
+    with_purify,
+)
+from app.commands.outputs import Outputs, with_outputs, with_selected_outputs
+from app.commands.shell import EXISTING_FILE, Shell, with_shell
+
+if TYPE_CHECKING:
+    from polyrdm.learning.model import Model
+
+_MODEL = (
+    "MODEL is a shipped model (polyethylene, polyamide, polyproline2) or a model file, which need no "
+    "service, or the name of a model on the service."
+)
+
+
+@click.command(epilog=_MODEL)
+@click.argument("model")
+@with_chain
+@with_properties
+@with_purify
+@with_extrapolate
+@with_outputs
+@with_shell
+def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **options: Any) -> None:
+    """Predict a chain's density matrices.
+
+    \b
+    polyrdm predict polyethylene --monomers 50 -o pe50.npz
+    polyrdm predict polyamide --monomers 6 --strain 0.02 -p charges,dipole
+    """
+    _run("prediction", model, chain, options, shell, outputs)
+
+
+@click.command(epilog=_MODEL)
+@click.argument("model")
+@with_chain
+@click.option("--length", type=float, help="Hold the chain at this length, in ångström.")
+@click.option("--tension", "tension_nn", type=float, help="Or pull on it with so many nanonewtons.")
+@with_properties
+@with_purify
+@with_outputs
+@with_shell
+def relax(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **options: Any) -> None:
+    """Relax a chain's distances, and predict there."""
+    _run("relaxation", model, chain, options, shell, outputs)
+
+
+@click.command(epilog=_MODEL)
+@click.argument("model")
+@with_chain
+@click.option("--strains", type=Listed(click.FLOAT), help="Fractions of nominal.  [default: -0.04 to 0.04]")
+@with_shell
+def scan(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
+    """Give energy and force against strain."""
+    _run("scan", model, chain, options, shell)
+
+
+@click.command(epilog=_MODEL)
+@click.argument("model")
+@with_chain
+@with_extrapolate
+@with_shell
+def energy(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
+    """Give the local energy and its gradient, at any length."""
+    _run("energies", model, chain, options, shell)
+
+
+@click.command()
+@click.argument("result", type=EXISTING_FILE)
+@with_selected_outputs
+@with_shell
+def convert(result: Path, outputs: Outputs, shell: Shell) -> None:
+    """Show a result's .h5 file, and write it in other formats."""
+    from polyrdm.result import ResultFile
+
+    with ResultFile(result) as file:
+        shell.show(file.summary, display.summary(file.summary, file.sequence))
+    outputs.convert(result)
+
+
+def _run(
+    kind: str,
+    name: str,
+    chain: ChainOptions,
+    options: dict[str, Any],
+    shell: Shell,
+    outputs: Outputs | None = None,
+) -> None:
+    model = shell.local_model(name)
+    family = model.family if model else shell.client.family(shell.client.model(name).family)
+    fields = chain.fields(family, batch=kind in ("prediction", "energies")) | given(**options)
+    sequence = sequence_of(family, fields)
+    if model is None:
+        job = getattr(shell.client.submit, kind)(name, **fields)
+        shell.finish(job, outputs.download if outputs else None, sequence)
+        return
+    result = _in_process(kind, model, fields, outputs)
+    shell.show(result, display.summary(result, sequence))
+
+
+def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
+    """Matrices are streamed through a file, so that a chain of any length fits in memory."""
+    from polyrdm import in_process, mechanics, prediction
+    from polyrdm.arguments import validated
+    from polyrdm.progress_bar import progress_bar
+
+    if outputs is None:
+        return dict(getattr(in_process, kind)(model, **fields))
+    with outputs.scratch() as folder:
+        path = Path(folder, "result.h5")
+        with progress_bar(kind) as progress:
+            if kind == "prediction":
+                request = validated(prediction.PredictionSpec, fields)
+                result = prediction.write_prediction(model, request, path, progress)
+            else:
+                result = mechanics.write_relaxation(
+                    model, validated(mechanics.RelaxationSpec, fields), path, progress
+                )
+        outputs.convert(path)
+    return result
+
+
+COMMANDS = [predict, relax, scan, energy, convert]
