@@ -54,8 +54,6 @@ _mailbox = cache(Mailbox)
 
 
 class Channel(virtual.Channel):
-    do_restore = False  # The reconciler publishes again whatever is lost.
-
     def _mailbox(self, queue: str) -> Mailbox:
         return _mailbox(Path(self.connection.client.transport_options["folder"], queue))
 

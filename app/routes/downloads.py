@@ -1,7 +1,7 @@
 """The density matrices of references and predictions."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -25,7 +25,8 @@ class Choice(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: Annotated[str, StringConstraints(to_lower=True, max_length=20)] = Field(
-        "npy", description=f"For rdm1: {listed(_formats('rdm1'))}. For rdm2: {listed(_formats('rdm2'))}"
+        "npy",
+        description=" ".join(f"For {tensor}: {listed(_formats(tensor))}." for tensor in get_args(Tensor)),
     )
     row: int | None = Field(None, ge=0, le=10**9, description="One conformation of a batch")
     block: str | None = Field(
@@ -61,6 +62,17 @@ def download_rdm2(
 ) -> Response:
     """In the order of PySCF's `make_rdm2`: G[pqrs] = L[pqrs] + D[pq] D[rs] - D[ps] D[rq] / 2."""
     return _send(store, id, "rdm2", choice.part, choice, "range" in request.headers)
+
+
+@router.get(
+    "/v1/jobs/{id}/overlap",
+    summary="Download the overlap matrix S of a job's chain",
+    **download_route(*(FORMATS[name].media_type for name in _formats("overlap"))),
+)
+def download_overlap(
+    id: Name, choice: Annotated[Choice, Query()], request: Request, store: TheStore
+) -> Response:
+    return _send(store, id, "overlap", "cumulant", choice, "range" in request.headers)
 
 
 def _send(store: Store, job_id: str, tensor: Tensor, part: Part, choice: Choice, ranged: bool) -> Response:

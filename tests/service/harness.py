@@ -93,8 +93,8 @@ class Service:
         """The id of the job."""
         return checked(self.http.post(path, json=body)).json()["id"]
 
-    def wait(self, job_id):
-        job = self.get(f"/v1/jobs/{job_id}", wait=600)
+    def wait(self, job_id, seconds=180):
+        job = self.get(f"/v1/jobs/{job_id}", wait=seconds)
         assert job["status"] not in ("queued", "running"), job
         return job
 
