@@ -43,7 +43,7 @@ def evaluate(
 
 def score(
     model: Model,
-    selections: Sequence[tuple[Dataset, range]],
+    selections: Sequence[tuple[Dataset, Sequence[int]]],
     energies: int = 0,
     purify: bool | None = None,
     progress: Progress = no_progress,

@@ -77,12 +77,13 @@ def against_bare_arithmetic(count=1000):
     typing = Typing(chains[0].sequence, model.info.scheme, model.symmetry.operations)
     types = [typing.match(place, fits)[0] for place in layout.index]
     work = [
-        (fit, np.ones((count * types.count(kind), len(fit.coefficients)), "f4")) for kind, fit in fits.items()
+        (fit, fit.basis.unpacked(), np.ones((count * types.count(kind), len(fit.coefficients)), "f4"))
+        for kind, fit in fits.items()
     ]
 
     def bare(_):
-        for fit, features in work:
-            (features @ fit.coefficients)[:, : len(fit.basis)] @ fit.basis
+        for fit, basis, features in work:
+            (features @ fit.coefficients)[:, : len(basis)] @ basis
         np.ones(values.shape)
 
     theirs, ours = (

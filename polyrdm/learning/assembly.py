@@ -1,9 +1,10 @@
 """Gluing a tensor together, for any stretch of any chain, from the fits of its blocks' types."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache, partial
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from polyrdm.types import Floats, Ints
 
 _FEATURES_AT_ONCE = 2**18
 """About what stays in the processor's cache between being computed and being multiplied."""
+_BASIS_ELEMENTS = 2**28
+"""About how many are kept unpacked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class _Step:
     fit: Fit
     rows: Ints
     numbers: Ints
-    groups: list[tuple[slice, Singles, list[slice]]]
+    groups: list[tuple[slice, Callable[[], Singles], list[slice]]]
 
 
 class Assembler:
@@ -66,7 +69,9 @@ class Assembler:
         self.rank, self.reach, self.fits = rank, reach, fits
         self._scheme, self._symmetry = scheme, symmetry
         # The windows of a regular chain repeat, and so do requests for one chain.
-        self._plan, self._basis = lru_cache(32)(self._make_plan), cache(self._turned_basis)
+        self._plan = lru_cache(32)(self._make_plan)
+        elements = sum(prod(fit.basis.shape) for fit in fits.values())
+        self._basis = lru_cache(_BASIS_ELEMENTS * len(fits) // elements + 1)(self._turned_basis)
 
     def assemble(self, geometry: Geometry, stretch: range, first: range | None = None) -> Assembly:
         """The blocks that lie within a stretch of the chain, or only those that start in `first`."""
@@ -122,7 +127,11 @@ class Assembler:
         for turn, members in alike.items():
             targets = [slice(*layout.offsets[number : number + 2].tolist()) for number, _ in members]
             groups.append(
-                (slice(len(ordered), len(ordered) + len(members)), self._basis(environment, *turn), targets)
+                (
+                    slice(len(ordered), len(ordered) + len(members)),
+                    partial(self._basis, environment, *turn),
+                    targets,
+                )
             )
             ordered += members
         numbers, operations, anchors = np.array([(n, o.operation, o.anchor) for n, o in ordered]).T
@@ -139,7 +148,9 @@ class Assembler:
     ) -> Singles:
         """A type's basis, turned back to the orientation of a block of the chain."""
         shape = [self._symmetry.sizes[names[axis]] for axis in axes]
-        basis = self.fits[environment].basis.reshape(-1, *shape).transpose(0, *(np.argsort(axes) + 1))
+        basis = (
+            self.fits[environment].basis.unpacked().reshape(-1, *shape).transpose(0, *(np.argsort(axes) + 1))
+        )
         basis = self._symmetry.turn(basis, operation, names, back=True)
         # A block that is its own transpose must be so exactly, whatever rounding did.
         own = [axes for axes in INDEX_SYMMETRIES[self.rank] if tuple(place[axis] for axis in axes) == place]
@@ -148,12 +159,12 @@ class Assembler:
 
 
 def _evaluate(step: _Step, table: Singles, values: Floats, variances: Singles) -> None:
-    fit, count, rank = step.fit, table.shape[1], len(step.fit.basis)
+    fit, count, rank = step.fit, table.shape[1], step.fit.basis.shape[0]
     features = fit.descriptor.features(table.take(step.rows, axis=0).reshape(len(step.rows), -1))
     columns = features.T @ fit.coefficients
     draws = columns[:, rank:]
     variances[:, step.numbers] = np.vecdot(draws, draws).reshape(-1, count).T
     for members, basis, targets in step.groups:
-        blocks = columns[members.start * count : members.stop * count, :rank] @ basis
+        blocks = columns[members.start * count : members.stop * count, :rank] @ basis()
         for target, block in zip(targets, blocks.reshape(len(targets), count, -1), strict=True):
             values[:, target] = block

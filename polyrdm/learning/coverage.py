@@ -19,7 +19,7 @@ def check_sequence(info: ModelInfo, sequence: tuple[str, ...], field: str = "seq
     unknown = _unknown_block(info, sequence)
     if len(sequence) < info.shortest_chain or unknown is not None:
         for monomers in _monomer_counts(info, longer_than=len(sequence)):
-            if _serves(info, regular := info.family.sequence(monomers)):
+            if serves(info, regular := info.family.sequence(monomers)):
                 raise InputError(
                     field,
                     f"{len(sequence)} blocks are too few for this model; the shortest chain that it serves "
@@ -28,7 +28,12 @@ def check_sequence(info: ModelInfo, sequence: tuple[str, ...], field: str = "seq
                 )
     if len(sequence) < info.shortest_chain:
         raise InputError(field, f"this model serves chains of {info.shortest_chain} blocks or more")
-    info.domain.check_sequence(sequence)
+    if (index := info.domain.unseen(sequence)) is not None:
+        left, name, right = sequence[index - 1 : index + 2]
+        raise InputError(
+            f"sequence[{index}]",
+            f"the model never saw {name} between {left} and {right}; train on sequences that have it",
+        )
     if unknown is not None:
         a, b = unknown
         raise InputError(
@@ -38,8 +43,9 @@ def check_sequence(info: ModelInfo, sequence: tuple[str, ...], field: str = "seq
         )
 
 
-def _serves(info: ModelInfo, sequence: tuple[str, ...]) -> bool:
-    return len(sequence) >= info.shortest_chain and _unknown_block(info, sequence) is None
+def serves(info: ModelInfo, sequence: tuple[str, ...]) -> bool:
+    long_enough = len(sequence) >= info.shortest_chain
+    return long_enough and info.domain.unseen(sequence) is None and _unknown_block(info, sequence) is None
 
 
 def _monomer_counts(info: ModelInfo, longer_than: int) -> range:

@@ -23,7 +23,9 @@ class Channel(IntEnum):
     LOG_STRAIN = 1
     LEFT_FIELD = 2
     RIGHT_FIELD = 3
-    LABEL = 4
+    POLAR_FIELD = 4
+    """The ends of a polar chain carry opposite charges, so their fields add."""
+    LABEL = 5
     """This channel and those after it are 1 where the block has the first, second, ... label, else 0."""
 
 
@@ -46,7 +48,7 @@ def variable_table(
     channels, steps = label_channels(operations), slice(within.start, within.stop - 1)
     ratios = (distances[:, steps] / nominal[steps]).T
     strains = np.stack([ratios - 1, np.log(ratios)]) / STRAIN_UNIT
-    # A polar chain carries a net charge at each end, whose field falls as the square of the distance.
+    # A charge at an end has a field that falls as the square of the distance; the numbers only set its scale.
     planes = nominal[: within.start].sum() + np.concatenate([[0], np.cumsum(nominal[steps])])
     fields = (8 / (3 + np.stack([planes, nominal.sum() - planes])[..., None])) ** 2
 
@@ -56,7 +58,8 @@ def variable_table(
     for view, operation in zip(table[:-1].reshape(shape), operations, strict=True):
         step = -1 if operation.reverses else 1
         view[: Channel.LEFT_FIELD, :-1] = strains[:, ::step]
-        view[Channel.LEFT_FIELD : Channel.LABEL] = fields[::step, ::step]
+        view[Channel.LEFT_FIELD : Channel.POLAR_FIELD] = fields[::step, ::step]
+        view[Channel.POLAR_FIELD] = 3 * (fields[0] + fields[1])[::step]
         view[[channels[label] for label in operation.apply(names)], sites] = 1
     return table
 

@@ -9,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
-from polyrdm.family import listed
 from polyrdm.symmetry import Operation
 from polyrdm.types import Floats, Spec
 
@@ -58,15 +57,12 @@ class Domain(Spec):
             mean_strain=_range(np.concatenate(means), floor),
         )
 
-    def check_sequence(self, sequence: Sequence[str]) -> None:
+    def unseen(self, sequence: Sequence[str]) -> int | None:
+        """The first block that training never saw between these two neighbours."""
         known = set(self.neighbours)
-        for index, triple in enumerate(_triples(sequence), start=1):
-            if triple not in known:
-                raise InputError(
-                    f"sequence[{index}]",
-                    f"the model never saw {triple[1]} between {triple[0]} and {triple[2]}; "
-                    f"train on sequences that hold {listed(triple)} in a row",
-                )
+        return next(
+            (index for index, triple in enumerate(_triples(sequence), 1) if triple not in known), None
+        )
 
     def check_geometry(self, chain: Chain, conformations: Floats | None = None) -> None:
         """Of the chain itself, or of `conformations` of it, [rows, blocks - 1] in ångström."""

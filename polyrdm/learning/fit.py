@@ -1,5 +1,6 @@
 """One environment type's stored coefficients, compressed to an error budget."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,23 @@ from scipy import linalg
 from polyrdm.learning.descriptor import Descriptor, Singles
 from polyrdm.learning.regression import Posterior, Samples
 from polyrdm.types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A single-precision array, deflated by byte planes. Unpacked, a cumulant's bases take gigabytes."""
+
+    shape: tuple[int, ...]
+    data: bytes
+
+    @classmethod
+    def of(cls, array: Floats) -> "Packed":
+        planes = np.ascontiguousarray(array, "<f4").view(np.uint8).reshape(-1, 4).T
+        return cls(array.shape, zlib.compress(planes.tobytes(), level=4))
+
+    def unpacked(self) -> Singles:
+        planes = np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(4, -1)
+        return np.stack(list(planes), axis=1).view("<f4").reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +38,7 @@ class Fit:
 
     descriptor: Descriptor
     coefficients: Singles
-    basis: Singles
+    basis: Packed
 
     @classmethod
     def compressed(cls, posterior: Posterior, samples: Samples, tolerance: float) -> "Fit":
@@ -45,9 +63,7 @@ class Fit:
         columns = np.hstack([constant, coefficients, draws]).astype(np.float32)
         descriptor, used = posterior.normal.descriptor.keeping(columns.any(axis=1))
         return cls(
-            descriptor,
-            columns[used],
-            np.vstack([_rounded(samples.mean, tolerance), basis]).astype(np.float32),
+            descriptor, columns[used], Packed.of(np.vstack([_rounded(samples.mean, tolerance), basis]))
         )
 
 

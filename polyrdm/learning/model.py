@@ -16,7 +16,7 @@ from polyrdm.hdf5 import open_hdf5, reading
 from polyrdm.learning.assembly import Assembler
 from polyrdm.learning.descriptor import Descriptor
 from polyrdm.learning.environments import Environment
-from polyrdm.learning.fit import Fit
+from polyrdm.learning.fit import Fit, Packed
 from polyrdm.learning.info import ModelInfo
 from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.learning.sources import RANKS, Target
@@ -26,7 +26,13 @@ from polyrdm.types import Floats
 
 FORMAT = "polyrdm-model"
 VERSION = 1
-_ARRAYS = {"variables": np.int16, "terms": np.int16, "coefficients": np.float32, "basis": np.float32}
+_ARRAYS = {
+    "variables": np.int16,
+    "terms": np.int16,
+    "coefficients": np.float32,
+    "basis_size": np.int64,
+    "basis": np.uint8,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +100,19 @@ def _info(file: h5py.File) -> ModelInfo:
 def _save_fits(group: h5py.Group, assembler: Assembler) -> None:
     """Each kind of array is stored flat, type after type, beside the shapes that cut it apart again."""
     group.attrs.update(reach=assembler.reach, types=json.dumps(list(assembler.fits)))
-    fits = assembler.fits.values()
-    by_fit = [(fit.descriptor.variables, fit.descriptor.terms, fit.coefficients, fit.basis) for fit in fits]
+    by_fit = [
+        (
+            fit.descriptor.variables,
+            fit.descriptor.terms,
+            fit.coefficients,
+            np.array(fit.basis.shape),
+            np.frombuffer(fit.basis.data, np.uint8),
+        )
+        for fit in assembler.fits.values()
+    ]
     for (name, dtype), arrays in zip(_ARRAYS.items(), zip(*by_fit, strict=True), strict=True):
-        flat = np.concatenate(arrays, axis=None).astype(dtype)
-        group.create_dataset(name, data=flat, chunks=min(len(flat), 2**18), shuffle=True, compression="gzip")
+        filters = {} if dtype is np.uint8 else {"shuffle": True, "compression": "gzip"}
+        group.create_dataset(name, data=np.concatenate(arrays, axis=None), dtype=dtype, **filters)
         group[f"{name}_shapes"] = [array.shape for array in arrays]
 
 
@@ -108,11 +122,11 @@ def _load_fits(group: h5py.Group) -> dict[Environment, Fit]:
         pieces = np.split(group[name][:], np.cumsum(shapes.prod(axis=1))[:-1])
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
-    return {
-        Environment(tuple(labels), tuple(place)): Fit(
-            Descriptor(variables.astype(int), terms.astype(int)), *numbers
-        )
-        for (labels, place), variables, terms, *numbers in zip(
-            json.loads(group.attrs["types"]), *map(arrays, _ARRAYS), strict=True
-        )
-    }
+    fits = {}
+    for (labels, place), variables, terms, coefficients, shape, data in zip(
+        json.loads(group.attrs["types"]), *map(arrays, _ARRAYS), strict=True
+    ):
+        descriptor = Descriptor(variables.astype(int), terms.astype(int))
+        basis = Packed(tuple(shape.tolist()), data.tobytes())
+        fits[Environment(tuple(labels), tuple(place))] = Fit(descriptor, coefficients, basis)
+    return fits

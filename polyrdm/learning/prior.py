@@ -51,6 +51,7 @@ class Neighbourhoods:
     def __init__(self, family: Family, operations: Sequence[Operation], r_c: int) -> None:
         self._r_c, self._channels = r_c, label_channels(operations)
         self._joins = {operation.apply(join) for operation in operations for join in family.joins}
+        self._polar = not any(operation.reverses for operation in operations)
         self._inner = {left for left, _ in self._joins} & {right for _, right in self._joins}
 
     def variables(
@@ -76,6 +77,7 @@ class Neighbourhoods:
             if site + 1 in allowed:
                 rows.append((Channel.LOG_STRAIN, site, STRAIN))
         rows += [(Channel.LEFT_FIELD, 0, FIELD), (Channel.RIGHT_FIELD, last, FIELD)]
+        rows += [(Channel.POLAR_FIELD, last // 2, FIELD)] if self._polar else []
         table = np.array(rows)
         return table[:, :2], table[:, 2]
 

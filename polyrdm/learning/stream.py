@@ -7,6 +7,7 @@ import numpy as np
 
 from polyrdm.band import Band, tiles_spanned
 from polyrdm.chain import Chain
+from polyrdm.errors import CalculationError
 from polyrdm.learning.assembly import Assembly, Geometry
 from polyrdm.learning.environments import shifted, widened, windows
 from polyrdm.learning.model import Model
@@ -50,6 +51,14 @@ class Stream:
         for row, (summary, rmse) in enumerate(zip(self.summaries, self._tally.rmse().tolist(), strict=True)):
             summary |= {"estimated_rmse": rmse, "worst_block": self._tally.worst_block(row)}
 
+    def _check_electrons(self, found: float) -> None:
+        """From a poor start, purification can end on a valid matrix of another electron count."""
+        if self._purified and abs(found - (electrons := n_electrons(self._chain, self._model.level))) > 0.5:
+            raise CalculationError(
+                f"the purified matrix holds {found:.1f} electrons, not {electrons}; "
+                "use a geometry nearer the training data, or train on more rows or longer chains"
+            )
+
     def _rdm1(self) -> Iterator[tuple[int, BlockSparse]]:
         model, count = self._model, len(self._chain)
         reach = model.info.reach(self._purified)
@@ -73,6 +82,8 @@ class Stream:
                 piece = self._finished(assemblies, row, metric, layout)
                 self.summaries[row]["trace"] += trace(piece, metric)
                 yield row, self._in_chain(piece, stretch)
+        for summary in self.summaries:
+            self._check_electrons(summary["trace"])
 
     def _finished(
         self, assemblies: list[Assembly], row: int, metric: BlockSparse, layout: Layout

@@ -10,6 +10,7 @@ from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import score
 from polyrdm.learning.assembly import Assembler, Geometry
+from polyrdm.learning.coverage import serves
 from polyrdm.learning.decay import MAX_REACH, Decay
 from polyrdm.learning.descriptor import Descriptor
 from polyrdm.learning.diagnosis import diagnosed
@@ -40,11 +41,20 @@ def train(
     """Fit a model, and score it on the rows that `spec` holds out."""
     training = _Training(datasets, spec or TrainingSpec())
     model = training.run(progress)
-    held_out = [(dataset, rows) for dataset, rows in zip(datasets, training.held_out, strict=True) if rows]
-    if held_out:
-        metrics = score(model, held_out).model_copy(update={"dataset": "holdout"})
-        model = replace(model, info=model.info.model_copy(update={"metrics": [metrics]}))
-    return model
+    return _with_scores(model, list(zip(datasets, training.held_out, strict=True)))
+
+
+def _with_scores(model: Model, held_out: Sequence[tuple[Dataset, range]]) -> Model:
+    """A row's sequence may be one that the other rows did not prepare the model for."""
+    served = [
+        (dataset, [row for row in rows if serves(model.info, dataset.chain(row).sequence)])
+        for dataset, rows in held_out
+    ]
+    asked, scored = (sum(len(rows) for _, rows in selections) for selections in (held_out, served))
+    metrics = [score(model, served).model_copy(update={"dataset": "holdout"})] if scored else []
+    note = f"{asked - scored} held-out rows were not scored: the model does not serve their sequences."
+    warnings = model.info.warnings + [note] * (scored < asked)
+    return replace(model, info=model.info.model_copy(update={"metrics": metrics, "warnings": warnings}))
 
 
 class _Training:

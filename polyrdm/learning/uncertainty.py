@@ -20,7 +20,10 @@ class ErrorTally:
         self._decay, self._sequence = info.decay, geometry.sequence
         self._fitted = np.zeros(count)
         self._lacking = info.decay.squares_beyond(self._sizes, info.settings.r_q or 0)
-        self._worst, self._worst_places = np.zeros(count), np.zeros((count, 2), int)
+        # The nearest block out of range is the worst, until a fit proves worse.
+        beyond = min((info.settings.r_q or 0) + 1, len(self._sizes)) % len(self._sizes)
+        self._worst = np.full(count, info.decay.expected(np.array(beyond)) ** 2 if beyond else 0)
+        self._worst_places = np.tile([0, beyond], (count, 1))
 
     def add(self, assembly: Assembly, stretch: range, core: range, lacking: bool = True) -> None:
         """Count the blocks, of a stretch's assembly, that start in its core."""
