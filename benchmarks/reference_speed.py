@@ -51,11 +51,11 @@ class Comparison:
         return f"| {self.work} | {cells} | {self.energy_difference:.0e} |"
 
 
-def dft_dataset(monomers: int = 3, rows: int = 20, guess: Guess | None = None) -> Comparison:
+def dft_dataset(monomers: int = 2, rows: int = 20, guess: Guess | None = None) -> Comparison:
     return _dataset(monomers, rows, Level(), _plain_dft, guess)
 
 
-def ccsd_dataset(monomers: int = 4, rows: int = 20, basis: str = "sto-3g") -> Comparison:
+def ccsd_dataset(monomers: int = 3, rows: int = 20, basis: str = "sto-3g") -> Comparison:
     return _dataset(
         monomers, rows, Level(method="ccsd", basis=basis), partial(_plain_ccsd, basis=basis), None
     )

@@ -60,8 +60,8 @@ def check_energy(
     stored: float,
 ) -> None:
     energy = rdm_energy(chain, level, rdm1, cumulant)
-    # The dropped blocks lie far apart, where their integrals are below 1 Eh.
-    if abs(energy - stored) > 2e-7 * abs(energy) + 1e-5 + np.sqrt(abs(dropped_squares) * len(rdm1)):
+    # Dropped blocks were seen to carry up to 0.12 Eh for each unit of their sum of squares.
+    if abs(energy - stored) > 2e-7 * abs(energy) + 1e-5 + dropped_squares / 2:
         raise InputError(
             "level",
             f"at {level} row 0 has an energy of {energy:.6f} Eh, but the file says {stored:.6f}; "

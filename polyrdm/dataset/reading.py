@@ -57,13 +57,14 @@ class Part:
         count = len(distances)
         shapes = {"distances": (steps,), "energy": (), "rdm1_tril": (m * (m + 1) // 2,)}
         shapes |= {name: () for name in ("homo", "lumo") if name in group}
-        shapes |= {"dropped_squares": ()} if level.correlated else {}
+        shapes |= {"dropped_squares": (), "cumulant_step": ()} if level.correlated else {}
         self.arrays = {
             name: checked_array(group, name, "f", (count, *shape)) for name, shape in shapes.items()
         }
         self._reach = cumulant_range
         if level.correlated:
             self.arrays["cumulant"] = self._checked_cumulant(group, count)
+            self._steps = self._finite("cumulant_step")
 
         self.distances = checked_distances(family, self.sequence, distances[:], "distances of row ")
         self.energies = self._finite("energy")
@@ -89,6 +90,10 @@ class Part:
         """[rows, m(m + 1)/2]: the lower triangles of D by rows, in the stored float type."""
         return self.read("rdm1_tril", rows)
 
+    def cumulant(self, row: int) -> BlockSparse:
+        values = schema.decode_cumulant(self.read("cumulant", row), self._steps[row])
+        return BlockSparse(self.cumulant_layout, values)
+
     def cumulant_blocks(self, places: Sequence[Place], rows: slice = ALL) -> list[Floats]:
         """For each place, [rows, elements]: its block in C order, zero beyond the stored range.
 
@@ -102,7 +107,7 @@ class Part:
         if (number := layout.index.get(stored)) is None:
             return np.zeros((count, size))
         codes = self.read("cumulant", (rows, slice(*layout.offsets[number : number + 2])))
-        blocks = schema.decode_cumulant(codes).reshape(count, *layout.shape(stored))
+        blocks = schema.decode_cumulant(codes, self._steps[rows, None]).reshape(count, *layout.shape(stored))
         return blocks.transpose(0, *(axis + 1 for axis in images(stored)[place])).reshape(count, size)
 
     def _checked_cumulant(self, group: h5py.Group, count: int) -> h5py.Dataset:
@@ -177,7 +182,7 @@ class Dataset:
         if not self.level.correlated:
             return None
         part, index = self.locate(row)
-        return BlockSparse(part.cumulant_layout, schema.decode_cumulant(part.read("cumulant", index)))
+        return part.cumulant(index)
 
     def verify(self, progress: Progress = no_progress, recompute_energy: bool = False) -> None:
         """Check every row's matrices against its geometry and, if asked, the first row's energy."""

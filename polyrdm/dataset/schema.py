@@ -14,20 +14,21 @@ MAX_DISTANCES = 20_000_000
 MAX_ORBITALS = 8000
 MAX_CUMULANT_ELEMENTS = 2**30
 
-CUMULANT_STEP = 2.0**-26
-"""Cumulants are rounded to this, which moves an energy by about 1e-7 Eh."""
+FINE_STEP, COARSE_STEP = 2.0**-28, 2.0**-26
+"""Cumulants are rounded to a step. The fine one moves an energy by about 1e-7 Eh. The coarse one, for
+truncated cumulants, moves it four times as much, which is still far less than truncation does."""
 
 
-def encode_cumulant(values: Floats) -> NDArray[np.unsignedinteger]:
+def encode_cumulant(values: Floats, step: float) -> NDArray[np.unsignedinteger]:
     """Whole steps, numbered 0, -1, 1, -2, ... so that the high bytes of small values compress to nothing.
 
     Four bytes a number, or eight for the large elements that diffuse functions bring.
     """
-    width = 4 if np.abs(values).max() < (2**31 - 1) * CUMULANT_STEP else 8
-    steps = np.rint(values / CUMULANT_STEP).astype(f"i{width}")
+    width = 4 if np.abs(values).max() < (2**31 - 1) * step else 8
+    steps = np.rint(values / step).astype(f"i{width}")
     return np.asarray((steps << 1) ^ (steps >> (8 * width - 1))).view(f"u{width}")
 
 
-def decode_cumulant(codes: NDArray[np.unsignedinteger]) -> Floats:
+def decode_cumulant(codes: NDArray[np.unsignedinteger], step: float | Floats) -> Floats:
     steps = ((codes >> 1) ^ -(codes & 1)).view(f"i{codes.itemsize}")
-    return np.asarray(steps * np.float64(CUMULANT_STEP))
+    return np.asarray(steps * step)

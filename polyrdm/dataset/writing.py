@@ -53,7 +53,9 @@ def _reference_row(reference: Reference) -> _Row:
         "rdm1_tril": lib.pack_tril(reference.rdm1),
     }
     if reference.cumulant is not None:
-        arrays["cumulant"] = schema.encode_cumulant(reference.cumulant.values)
+        step = schema.COARSE_STEP if reference.dropped_squares else schema.FINE_STEP
+        arrays["cumulant"] = schema.encode_cumulant(reference.cumulant.values, step)
+        arrays["cumulant_step"] = np.array(step)
         arrays["dropped_squares"] = np.array(reference.dropped_squares)
     return _Row(
         chain.family, reference.level, reference.cumulant_range, reference.program, chain.sequence, arrays

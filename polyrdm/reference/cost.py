@@ -106,7 +106,7 @@ def _ccsd_cost(size: _Size, elements: float) -> Cost:
     integrals = 4 * (2 * m**2 * o * v + m**3 * o + (m * v) ** 2 / 2)
     solving = integrals + 4 * (36 * (o * v) ** 2 + 6 * (o * m) ** 2 + m * o * v**2)
     memory = max(6 * m**4, solving, 24 * elements)
-    return _cost(seconds, memory, 2 * elements)
+    return _cost(seconds, memory, 2.2 * elements)
 
 
 def _cumulant_elements(chain: Chain, level: Level, cumulant_range: int | None) -> float:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, merge_datasets, write_dataset
-from polyrdm.dataset.schema import CUMULANT_STEP
+from polyrdm.dataset.schema import COARSE_STEP
 from polyrdm.errors import InputError
 from polyrdm.family import builtin_families
 from polyrdm.level import Level
@@ -74,21 +74,20 @@ def test_rows_survive_writing_and_merging(tmp_path_factory, lengths, level, reac
             np.testing.assert_array_equal(dataset.rdm1(row), reference.rdm1)
             if level.correlated:
                 assert (
-                    np.abs(dataset.cumulant(row).values - reference.cumulant.values).max()
-                    <= CUMULANT_STEP / 2
+                    np.abs(dataset.cumulant(row).values - reference.cumulant.values).max() <= COARSE_STEP / 2
                 )
 
 
 def test_a_later_row_may_have_larger_cumulant_elements_than_the_first(tmp_path):
     first = random_reference(np.random.default_rng(0), 2, CCSD, 0)
     layout, unit = first.cumulant.layout, first.cumulant.values / np.abs(first.cumulant.values).max()
-    scales = [31.9, -1e4, 1]
+    scales = [7.9, -1e4, 1]
     write_dataset(
         tmp_path / "wide.h5", (replace(first, cumulant=BlockSparse(layout, s * unit)) for s in scales)
     )
     with Dataset(tmp_path / "wide.h5") as dataset:
         for row, scale in enumerate(scales):
-            np.testing.assert_allclose(dataset.cumulant(row).values, scale * unit, atol=CUMULANT_STEP, rtol=0)
+            np.testing.assert_allclose(dataset.cumulant(row).values, scale * unit, atol=COARSE_STEP, rtol=0)
 
 
 def test_blocks_read_across_rows_are_those_of_the_dense_cumulants(tmp_path):
@@ -110,7 +109,7 @@ def test_a_stored_cumulant_gives_back_the_energy_and_a_wrong_one_is_caught(tmp_p
     with Dataset(tmp_path / "right.h5") as dataset:
         dataset.verify()
         assert rdm_energy(chain, CCSD, dataset.rdm1(0), dataset.cumulant(0)) == pytest.approx(
-            reference.energy, abs=5e-7
+            reference.energy, abs=2e-7
         )
     halved = BlockSparse(reference.cumulant.layout, reference.cumulant.values / 2)
     write_dataset(tmp_path / "wrong.h5", [replace(reference, cumulant=halved)])
