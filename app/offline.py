@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from models_store.geometries import Geometries
+from polyrdm.arguments import first_fault
 from polyrdm.dataset import Dataset, merge_datasets, write_dataset
 from polyrdm.errors import InputError
 from polyrdm.family import listed
@@ -16,9 +17,7 @@ def read_geometries(path: Path) -> Geometries:
     try:
         return Geometries.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = " ".join([*map(str, fault["loc"]), fault["msg"]])
-        raise InputError(str(path), f"{cause}; give the answer of POST /v1/geometries") from None
+        raise InputError(str(path), f"{first_fault(error)}; give the answer of POST /v1/geometries") from None
 
 
 def compute_row(plan: Geometries, row: int, folder: Path) -> str:

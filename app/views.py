@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from fastapi import Depends, Query
+from fastapi import Depends, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -14,6 +14,7 @@ from models_store.tables import Job
 from polyrdm.types import Name
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+NameOrId = Annotated[Name, Path(description="A name in any letter case, or an id", examples=["butane"])]
 T = TypeVar("T")
 
 

@@ -3,6 +3,7 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -26,7 +27,8 @@ class Database:
         self._sqlite = self.url.get_backend_name() == "sqlite"
         self._journal = settings.sqlite_journal
         self._writer = self._engine()
-        self._reader = self._engine(isolation_level="AUTOCOMMIT")
+        self._reader = self._engine(isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=35)
+        self._one_thread = Lock()  # Waiting here, and not in the database, needs no connection.
         # Leases follow the database's clock, because the hosts' clocks may differ.
         self.now = literal_column(
             "((julianday('now') - 2440587.5) * 86400)"
@@ -40,7 +42,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with Session(self._writer, expire_on_commit=False) as session, self._turn(session):
+        with self._one_thread, Session(self._writer, expire_on_commit=False) as session, self._turn(session):
             try:
                 yield session
             except BaseException:
@@ -61,6 +63,7 @@ class Database:
         # This also avoids the race between writers that can corrupt a write-ahead log up to SQLite 3.51.2.
         with open(f"{self.url.database}.lock", "a") as lock:  # noqa: PTH123
             fcntl.flock(lock, fcntl.LOCK_EX)
+            session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield
 
     def _engine(self, **options: Any) -> Engine:

@@ -51,7 +51,7 @@ def _add(change: Change, job: Job, rows: Sequence[Json]) -> Job:
     session = change.session
     catalog.check_available(session, job)
     queue = rows[0]["queue"] if rows else job.queue
-    capacity.check_fits(change, job, capacity.most_memory(session, queue))
+    capacity.check_fits(change, job, None if queue == "fast" else capacity.most_memory(session, queue))
     waiting = session.execute(select(func.count()).where(Job.status == "queued", Job.queue == queue))
     if (count := waiting.scalar_one()) + max(len(rows), 1) > change.settings.max_queued:
         raise Busy(

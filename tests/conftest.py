@@ -12,3 +12,4 @@ def pytest_addoption(parser):
         default="embedded",
         help="what the service runs on; `servers` starts a private PostgreSQL and Redis",
     )
+    parser.addoption("--fuzz", type=int, default=5, help="schemathesis's examples for each route")

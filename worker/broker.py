@@ -1,7 +1,6 @@
 """The Celery app, and sending a job to it. A message holds only the job's id."""
 
 from celery import Celery
-from kombu import Queue
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
@@ -19,7 +18,7 @@ def celery_app(settings: Settings) -> Celery:
         task_ignore_result=True,
         # The database knows what is unfinished, so messages need no acknowledgement. One that failed while
         # Redis was down would count against the prefetch limit for ever, and its worker would stop consuming.
-        task_queues=[Queue(name, routing_key=name, no_ack=True) for name in QUEUES],
+        task_queues={name: {"routing_key": name, "no_ack": True} for name in QUEUES},
         task_default_queue=QUEUES[0],
         task_publish_retry_policy={"max_retries": 1, "interval_start": 0, "interval_step": 0},
         broker_connection_max_retries=None,

@@ -22,13 +22,14 @@ from polyrdm.types import Progress
 class Calculator:
     """The worker's end."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, nice: int) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "worker.calculator", str(scratch)],
+                ["nice", "-n", str(nice), sys.executable, "-P", "-m", "worker.calculator", scratch],
                 stdin=theirs.fileno(),
-                env={"PYSCF_TMPDIR": str(scratch), **os.environ},
+                # Idle threads sleep, because another calculation may want their core.
+                env={"PYSCF_TMPDIR": str(scratch), "OMP_WAIT_POLICY": "passive", **os.environ},
             )
         self._connection = Connection(ours.detach())
 
@@ -73,7 +74,6 @@ def main(scratch: Path) -> None:
     faulthandler.enable()
     store = Store(Settings())
     log_as_json(store.settings)
-    os.nice(store.settings.nice)
     connection, orders = Connection(sys.stdin.fileno()), SimpleQueue[tuple[Job, int]]()
     Thread(target=_listen, args=(connection, orders), daemon=True).start()
 

@@ -49,7 +49,7 @@ def _neighbour(attempt: Attempt, chain: Chain) -> tuple[str, Floats] | None:
     """From the nearest of the dataset's last few finished rows."""
     if attempt.job.parent_id is None:
         return None
-    finished = select(Job).where(Job.parent_id == attempt.job.parent_id, Job.status == "succeeded")
+    finished = select(Job).filter_by(parent_id=attempt.job.parent_id, kind="row", status="succeeded")
     with attempt.store.read() as session:
         rows = session.scalars(finished.order_by(Job.finished.desc()).limit(_NEIGHBOURS_TRIED)).all()
     alike = [row for row in rows if tuple(row.spec["sequence"]) == chain.sequence]

@@ -99,7 +99,7 @@ class Runner:
             threads = capacity.threads_for_a_job(session, self._worker, self._store.settings.threads)
         with self._turn:
             if self._calculator is None or not self._calculator.alive:
-                self._calculator = Calculator(self._scratch)
+                self._calculator = Calculator(self._scratch, self._store.settings.nice)
         return self._calculator.run(job, threads, self._report)
 
     def _finish(self, job: Job, ending: Ending) -> None:

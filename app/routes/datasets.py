@@ -15,7 +15,7 @@ from app.routes.references import calculation_spec
 from app.sending import HDF5, download_route, send_stored
 from app.service import TheStore
 from app.submission import Plan, Submit, job_route
-from app.views import FileView, OpenResult, Page, Paged, View
+from app.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.geometries import Geometries, Sampling
 from models_store.specs import DatasetRequest, GeometriesRequest
@@ -28,7 +28,6 @@ from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
-from polyrdm.types import Name
 
 router = APIRouter(tags=["datasets"])
 
@@ -73,7 +72,7 @@ async def submit_dataset(
 
 @router.post("/v1/datasets/{name}/extend", summary="Add rows to a dataset", **job_route(DatasetResult))
 async def extend_dataset(
-    name: Name, request: Annotated[Sampling, Body(examples=[{"count": 2}])], submit: Submit
+    name: NameOrId, request: Annotated[Sampling, Body(examples=[{"count": 2}])], submit: Submit
 ) -> Response:
     """The new rows have the dataset's family and level and, unless others are given, its sequences."""
     return await submit(request, partial(_plan_extension, submit.service.store, name))
@@ -103,20 +102,20 @@ def list_datasets(store: TheStore, paging: Paged) -> Page[DatasetView]:
 
 
 @router.get("/v1/datasets/{name}", summary="Show a dataset")
-def get_dataset(name: Name, store: TheStore) -> DatasetView:
+def get_dataset(name: NameOrId, store: TheStore) -> DatasetView:
     with store.read() as session:
         return dataset_view(catalog.find(session, DatasetRecord, name))
 
 
 @router.get("/v1/datasets/{name}/export", summary="Download a dataset file", **download_route(HDF5))
-def export_dataset(name: Name, store: TheStore) -> Response:
+def export_dataset(name: NameOrId, store: TheStore) -> Response:
     with store.read() as session:
         record = catalog.find(session, DatasetRecord, name)
     return send_stored(store.files, record.file, f"dataset {record.name}", f"{record.name}.h5")
 
 
 @router.delete("/v1/datasets/{name}", summary="Delete a dataset that nothing depends on", status_code=204)
-def delete_dataset(name: Name, store: TheStore) -> None:
+def delete_dataset(name: NameOrId, store: TheStore) -> None:
     with store.write() as change:
         catalog.delete(change, catalog.find(change.session, DatasetRecord, name))
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Path
 from sqlalchemy import select
 
 from app.service import TheStore
@@ -47,6 +47,6 @@ def list_families(store: TheStore, paging: Paged) -> Page[Family]:
 
 
 @router.get("/v1/families/{name}", summary="Show a family")
-def get_family(name: Name, store: TheStore) -> Family:
+def get_family(name: Annotated[Name, Path(examples=["polyethylene"])], store: TheStore) -> Family:
     with store.read() as session:
         return catalog.family(session, name)

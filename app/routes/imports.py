@@ -16,6 +16,7 @@ from models_store import catalog
 from models_store.capacity import readable
 from models_store.files import Files, StoredFile
 from models_store.specs import ImportRequest
+from models_store.store import Store
 from models_store.tables import DatasetRecord, Job, new_id
 from models_store.uploads import inspect_upload
 from polyrdm.cost import Cost
@@ -46,6 +47,9 @@ async def import_dataset(
 ) -> Response:
     """The header is checked at once. The job then checks every row's matrices against its geometry."""
     files, request = submit.service.store.files, ImportRequest(name=name, recompute_energy=recompute_energy)
+    reserved = catalog.reservation(DatasetRecord, name)
+    if submit.key is None:
+        await run_in_threadpool(_check_name, submit.service.store, reserved)
     file = await _receive(upload, files)
     job: Job | None = None
     try:
@@ -53,7 +57,6 @@ async def import_dataset(
 
         def plan(session: Session, request: ImportRequest) -> Plan:
             catalog.is_registered(session, family)
-            reserved = catalog.reservation(DatasetRecord, name)
             return Plan("import", name, request.model_dump(), cost, "heavy", makes=reserved, file=file)
 
         job = await run_in_threadpool(submit.accept, request, plan, file.sha256)
@@ -61,6 +64,12 @@ async def import_dataset(
         if job is None or job.file != file:
             files.path(file.name).unlink()
     return await submit.answer(job)
+
+
+def _check_name(store: Store, reserved: str) -> None:
+    """So that a long upload is not made in vain."""
+    with store.read() as session:
+        catalog.check_available(session, Job(makes=reserved, uses=[]))
 
 
 async def _receive(upload: Request, files: Files) -> StoredFile:

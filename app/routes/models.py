@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session, selectinload
 from app.sending import HDF5, download_route, send_stored
 from app.service import TheStore
 from app.submission import Plan, Submit, job_route
-from app.views import FileView, OpenResult, Page, Paged, View
+from app.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.specs import TrainingRequest
 from models_store.store import Store
@@ -24,7 +24,6 @@ from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.learning.training import check_training
 from polyrdm.level import Level
-from polyrdm.types import Name
 
 router = APIRouter(tags=["models"])
 
@@ -86,20 +85,20 @@ def list_models(store: TheStore, paging: Paged) -> Page[ModelView]:
 
 
 @router.get("/v1/models/{name}", summary="Show a model with its datasets, settings and metrics")
-def get_model(name: Name, store: TheStore) -> ModelView:
+def get_model(name: NameOrId, store: TheStore) -> ModelView:
     with store.read() as session:
         return model_view(catalog.find(session, ModelRecord, name))
 
 
 @router.get("/v1/models/{name}/export", summary="Download a model file", **download_route(HDF5))
-def export_model(name: Name, store: TheStore) -> Response:
+def export_model(name: NameOrId, store: TheStore) -> Response:
     with store.read() as session:
         record = catalog.find(session, ModelRecord, name)
     return send_stored(store.files, record.file, f"model {record.name}", f"{record.name}.h5")
 
 
 @router.delete("/v1/models/{name}", summary="Delete a model that no unfinished job uses", status_code=204)
-def delete_model(name: Name, store: TheStore) -> None:
+def delete_model(name: NameOrId, store: TheStore) -> None:
     with store.write() as change:
         catalog.delete(change, catalog.find(change.session, ModelRecord, name))
 

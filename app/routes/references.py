@@ -36,7 +36,10 @@ class ReferenceResult(OpenResult):
 async def submit_reference(
     request: Annotated[ReferenceRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
-    """A request for a calculation that is queued, running or stored is answered with that job."""
+    """A request for a calculation that is queued, running or stored is answered with that job.
+
+    If it asks for other properties, a new job computes those from the stored matrices.
+    """
     return await submit(request, _plan)
 
 
@@ -46,9 +49,12 @@ def _plan(session: Session, request: ReferenceRequest) -> Plan:
     cost = reference_cost(chain, level, request.cumulant_range)
     properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
     cost += check_properties(properties, chain, level, predicted=False)
-    spec = calculation_spec(chain, level, request.cumulant_range) | {"properties": properties}
+    spec = calculation_spec(chain, level, request.cumulant_range)
+    fingerprint = " ".join([checksum(spec), *properties])
     label = f"{chain.family.name}, {len(chain)} blocks, {level}"
-    return Plan("reference", label, spec, cost, "reference", fingerprint=checksum(spec))
+    return Plan(
+        "reference", label, spec | {"properties": properties}, cost, "reference", fingerprint=fingerprint
+    )
 
 
 def calculation_spec(chain: Chain, level: Level, cumulant_range: int | None) -> Json:

@@ -6,12 +6,13 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 import psutil
 
-from tests.service.servers import free_port, until
+from tests.service.servers import Servers, free_port, until
 
 POLYRDM = Path(sys.executable).with_name("polyrdm")
 
@@ -44,6 +45,10 @@ class Command:
     def workers(self, queue):
         return [child for child in self.process.children() if child.cmdline()[3:5] == ["worker", queue]]
 
+    def worker_of(self, job):
+        number = job["worker"].rsplit("-", 1)[1]
+        return next(worker for worker in self.workers(job["queue"]) if worker.cmdline()[-1] == number)
+
     def stop(self):
         try:
             with suppress(psutil.NoSuchProcess):
@@ -59,7 +64,7 @@ class Service:
     def __init__(self, folder, arguments=(), **settings):
         self.data = Path(settings.get("data_dir", folder / "data"))
         self.settings = {"data_dir": self.data} | settings
-        self.log, self.port, self._arguments = folder / "service.log", free_port(), arguments
+        self.log, self.port, self.arguments = folder / "service.log", free_port(), arguments
         self.url = f"http://127.0.0.1:{self.port}"
         key = str(settings.get("api_keys", "")).split(",")[0]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -74,7 +79,7 @@ class Service:
         self.command.stop()
 
     def start(self):
-        self.command = Command(["serve", "--port", self.port, *self._arguments], self.settings, self.log)
+        self.command = Command(["serve", "--port", self.port, *self.arguments], self.settings, self.log)
         try:
             until(self._is_up)
         except BaseException:
@@ -84,7 +89,7 @@ class Service:
     def _is_up(self):
         assert self.command.process.poll() is None, self.log.read_text()
         with suppress(httpx.TransportError):
-            return self.http.get("/health").is_success or "--queues" in self._arguments
+            return self.http.get("/health").is_success or "--queues" in self.arguments
 
     def get(self, path, **parameters):
         return checked(self.http.get(path, params=parameters)).json()
@@ -112,6 +117,18 @@ class Service:
 
     def matrix(self, job, tensor="rdm1", **parameters):
         return np.load(self.download(f"/v1/jobs/{job['id']}/{tensor}", format="npy", **parameters))
+
+
+def on_each_stack():
+    """The name of each stack, and a new service on it with the default settings."""
+    with TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        yield "embedded", service
+    with (
+        TemporaryDirectory() as folder,
+        Servers() as servers,
+        Service(Path(folder), **servers.settings()) as service,
+    ):
+        yield "PostgreSQL and Redis", service
 
 
 def checked(response):

@@ -127,8 +127,7 @@ def test_every_message_is_delivered_again(midway):
 
 def test_a_worker_comes_back_after_its_lease_ran_out(midway):
     service, job = midway(held=(3, 4), lease_seconds=SHORT_LEASE)
-    number = job.rows()[3]["worker"].rsplit("-", 1)[1]
-    (worker,) = (worker for worker in service.command.workers("reference") if worker.cmdline()[-1] == number)
+    worker = service.command.worker_of(job.rows()[3])
     with job.store.write():  # So that it is not paused in mid-commit, which SQLite could not get round.
         worker.suspend()
     try:
@@ -195,12 +194,10 @@ def test_a_job_that_keeps_killing_its_worker_is_stopped(tmp_path, new_settings):
         job_id = service.submit("/v1/references", family="polyethylene", monomers=10)
         for attempt in (1, 2):
             until(
-                lambda n=attempt: (
-                    service.http.get(f"/v1/jobs/{job_id}/log").text.count("[INPUT] num. atoms") == n
-                )
+                lambda n=attempt: service.http.get(f"/v1/jobs/{job_id}/log").text.count("162 electrons") == n
             )
             service.command.workers("reference")[0].kill()
         job = service.wait(job_id)
         assert job["status"] == "failed" and "after 2 attempts" in job["error"]["detail"]
         assert [attempt["error"] for attempt in job["attempts"]] == ["its worker died"] * 2
-        assert service.http.get(f"/v1/jobs/{job_id}/log").text.count("[INPUT] num. atoms") == 2
+        assert service.http.get(f"/v1/jobs/{job_id}/log").text.count("162 electrons") == 2

@@ -43,6 +43,9 @@ def test_the_same_reference_is_computed_once(service):
     again = service.http.post("/v1/references", json=respelt | {"level": {"method": "HF", "basis": "STO-3G"}})
     assert (again.status_code, again.json()) == (200, first)
     assert service.run("/v1/references", distances=[2.001], **ladder(2))["id"] != first["id"]
+    more = service.run("/v1/references", properties=["dipole"], **ladder(2))
+    assert more["result"].items() > first["result"].items()
+    assert "SCF" not in service.http.get(f"/v1/jobs/{more['id']}/log").text
 
 
 @pytest.mark.parametrize("format", ["npy", "npz", "h5"])

@@ -1,23 +1,23 @@
+from dataclasses import replace
+
+from sqlalchemy import select
+
 from models_store.leases import Outcome
 from models_store.specs import ReferenceRequest
-from models_store.tables import Json
+from models_store.tables import Job, Json
 from polyrdm.molecule import chain_sizes, n_electrons
 from polyrdm.properties import compute_properties
 from polyrdm.reference import Reference
-from polyrdm.result import Result, conventions
+from polyrdm.result import Result, ResultFile, conventions
 from polyrdm.sparse import BlockSparse, Layout
 from worker.attempt import Attempt
 from worker.guess import reference_from_best_start
 
 
 def run(attempt: Attempt) -> Outcome:
-    reference, summary = compute(attempt)
-    chain, level = reference.chain, reference.level
-    summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
-    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(chain_sizes(chain, level), 2, None))
-    result = Result(chain, level, rdm1, reference.cumulant, summary)
-    summary |= compute_properties(result, attempt.spec(ReferenceRequest).properties)
-    result.save(attempt.output)
+    result = _stored_result(attempt) or _computed_result(attempt)
+    summary = result.summary | compute_properties(result, attempt.spec(ReferenceRequest).properties)
+    replace(result, summary=summary).save(attempt.output)
     return Outcome(summary, attempt.keep())
 
 
@@ -32,3 +32,23 @@ def compute(attempt: Attempt) -> tuple[Reference, Json]:
         "cycles": reference.cycles,
         "started_from": start,
     }
+
+
+def _computed_result(attempt: Attempt) -> Result:
+    reference, summary = compute(attempt)
+    chain, level = reference.chain, reference.level
+    summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
+    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(chain_sizes(chain, level), 2, None))
+    return Result(chain, level, rdm1, reference.cumulant, summary)
+
+
+def _stored_result(attempt: Attempt) -> Result | None:
+    """That of the same calculation, which an earlier job made for other properties."""
+    calculation = str(attempt.job.fingerprint).split()[0]
+    with attempt.store.read() as session:
+        files = session.scalars(select(Job.file).where(Job.fingerprint.startswith(calculation))).all()
+    for file in files:
+        if file is not None and attempt.store.files.intact(file):
+            with ResultFile(attempt.store.files.path(file.name)) as stored:
+                return stored.result()
+    return None
