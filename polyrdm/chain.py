@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from polyrdm.errors import InputError
 from polyrdm.family import CLOSEST_APPROACH, MAX_BLOCKS, Family, listed
-from polyrdm.types import Distance, Floats, Name, Spec
+from polyrdm.types import Distances, Floats, Name, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +75,9 @@ class ChainSpec(Spec):
     """A chain as users write it."""
 
     family: Name | None = None
-    sequence: list[Name] | None = Field(None, max_length=MAX_BLOCKS)
+    sequence: Annotated[list[Name], FailFast()] | None = Field(None, max_length=MAX_BLOCKS)
     monomers: int | None = Field(None, ge=0, le=MAX_BLOCKS, strict=True)
-    distances: list[Distance] | None = Field(None, max_length=MAX_BLOCKS)
+    distances: Distances | None = Field(None, max_length=MAX_BLOCKS)
 
     def build(self, family: Family) -> Chain:
         if self.monomers is not None and self.sequence is None:

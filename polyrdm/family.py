@@ -31,7 +31,7 @@ def _known_element(symbol: str) -> str:
 
 Coordinate = Annotated[float, Field(ge=-100, le=100, allow_inf_nan=False)]
 Atom = tuple[Annotated[str, AfterValidator(_known_element)], Coordinate, Coordinate, Coordinate]
-Block = Annotated[tuple[Atom, ...], Field(min_length=1, max_length=200)]
+Block = Annotated[tuple[Atom, ...], Field(min_length=1, max_length=200, fail_fast=True)]
 
 
 class Family(Spec):
@@ -39,12 +39,12 @@ class Family(Spec):
 
     name: Name
     start: Name
-    repeat: tuple[Name, ...] = Field(min_length=1, max_length=200)
+    repeat: tuple[Name, ...] = Field(min_length=1, max_length=200, fail_fast=True)
     end: Name
     monomers_per_repeat: int = Field(1, ge=1, le=200)
     monomers_in_caps: int = Field(0, ge=0, le=200)
-    blocks: dict[Name, Block] = Field(max_length=100)
-    nominal_distances: tuple[tuple[Name, Name, Distance], ...] = Field(max_length=2000)
+    blocks: dict[Name, Block] = Field(max_length=100, fail_fast=True)
+    nominal_distances: tuple[tuple[Name, Name, Distance], ...] = Field(max_length=2000, fail_fast=True)
 
     def __hash__(self) -> int:
         return hash(self.name)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from polyrdm.chain import Chain, ChainSpec, checked_distances
 from polyrdm.cost import Cost
@@ -20,7 +20,7 @@ from polyrdm.molecule import chain_sizes, n_electrons
 from polyrdm.properties import Property, check_properties, compute_properties
 from polyrdm.result import Result, ResultWriter, conventions
 from polyrdm.sparse import BlockSparse, Layout
-from polyrdm.types import Distance, Floats, Progress, no_progress
+from polyrdm.types import Distances, Floats, Progress, no_progress
 
 MAX_CONFORMATIONS = 10_000
 MAX_RESULT_BYTES = 64 * 2**30
@@ -29,13 +29,13 @@ _WORST_BLOCK_LIMIT = 0.02
 
 
 class PredictionSpec(ChainSpec):
-    conformations: list[list[Distance]] | None = Field(
+    conformations: Annotated[list[Distances], FailFast()] | None = Field(
         None,
         min_length=1,
         max_length=MAX_CONFORMATIONS,
         description="Several lists of distances, as one batch.",
     )
-    properties: list[Property] = Field([], max_length=20)
+    properties: list[Property] = Field([], max_length=20, fail_fast=True)
     purify: bool | None = Field(None, description="True unless the model is the paper's.")
     extrapolate: bool = Field(False, description="Whether to predict a geometry outside the model's range.")
 
