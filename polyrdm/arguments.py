@@ -95,7 +95,7 @@ def validated(kind: type[S], arguments: Mapping[str, object]) -> S:
     try:
         return kind.model_validate(plain(arguments))
     except ValidationError as error:
-        raise first_fault(error) from None
+        raise described(error.errors()[0]) from None
 
 
 def format_of(path: Path | str) -> str:
@@ -116,16 +116,16 @@ def read_family(path: Path | str) -> Family:
     try:
         return Family.model_validate_json(read_text(path))
     except ValidationError as error:
-        raise InputError(str(path), str(first_fault(error))) from None
+        raise InputError(str(path), str(described(error.errors()[0]))) from None
 
 
-def first_fault(error: ValidationError) -> InputError:
-    fault = error.errors()[0]
+def described(fault: Mapping[str, Any]) -> InputError:
+    """One of pydantic's findings, without the input itself, which may be huge."""
     location, cause = fault["loc"], fault.get("ctx", {}).get("error")
     message = str(cause) if isinstance(cause, Exception) else fault["msg"]
     if isinstance(cause, InputError):
         location, message = (*location, cause.field), cause.message
     if fault["type"] == "extra_forbidden":
         message = "there is no such field; check its spelling"
-    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in location)
     return InputError(field.removeprefix(".") or "input", message)

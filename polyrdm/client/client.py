@@ -95,7 +95,8 @@ class Client(AbstractContextManager["Client"]):
     def add_family(self, family: Family | Mapping[str, Any] | Path | str) -> Family:
         """Register a family, given as an object or as the path of its JSON."""
         family = read_family(family) if isinstance(family, Path | str) else family
-        return Family.model_validate(self._connection.post(route("families"), dict(family)))
+        body = family.model_dump() if isinstance(family, Family) else family
+        return Family.model_validate(self._connection.post(route("families"), body))
 
     def dataset(self, name: str) -> DatasetEntry:
         return DatasetEntry.model_validate(self._connection.get(route("datasets", name)))
