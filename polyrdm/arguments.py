@@ -95,7 +95,7 @@ def validated(kind: type[S], arguments: Mapping[str, object]) -> S:
     try:
         return kind.model_validate(plain(arguments))
     except ValidationError as error:
-        raise described(error.errors()[0]) from None
+        raise first_fault(error) from None
 
 
 def format_of(path: Path | str) -> str:
@@ -116,7 +116,11 @@ def read_family(path: Path | str) -> Family:
     try:
         return Family.model_validate_json(read_text(path))
     except ValidationError as error:
-        raise InputError(str(path), str(described(error.errors()[0]))) from None
+        raise InputError(str(path), str(first_fault(error))) from None
+
+
+def first_fault(error: ValidationError) -> InputError:
+    return described(error.errors()[0])
 
 
 def described(fault: Mapping[str, Any]) -> InputError:
