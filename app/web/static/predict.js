@@ -62,7 +62,7 @@ class Workbench {
         act("Relax", () => this.#submit("relaxations"), { title: "Find the distances of least energy, and predict there" }),
       ),
       this.#properties,
-      html("label", { class: "tick" }, this.#extrapolate, "Extrapolate beyond the model's range"),
+      html("label", { class: "tick" }, this.#extrapolate, "Allow extrapolation"),
       submit,
       this.#messages,
     );

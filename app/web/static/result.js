@@ -55,8 +55,9 @@ async function matrices(job, { withChain = true } = {}) {
   function draw(map) {
     const result = batch ? oneOf(job.result, row.valueAsNumber) : job.result;
     const matrix = card("1-RDM, size of each element", heatMap(map));
-    const side = html("div", { class: "stack" }, curves(result, map), files(job, batch ? { row: row.value } : {}));
-    fill(content, figures(result), withChain && molecule(family, result, map), html("div", { class: "halves" }, matrix, side));
+    const columns = [[matrix, files(job, batch ? { row: row.value } : {})], curves(result, map)];
+    const halves = html("div", { class: "halves" }, columns.map((cards) => html("div", { class: "stack" }, cards)));
+    fill(content, figures(result), withChain && molecule(family, result, map), halves);
   }
   function move() {
     mapAt({ first: first.value, count, row: row.value }).then(draw, (error) => fill(content, problem(error)));

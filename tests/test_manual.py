@@ -1,0 +1,38 @@
+"""The manual's `sh` and `python` blocks run as printed. Blocks that install or serve are fenced as `bash`."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.service.harness import POLYRDM, Service
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/client.md"])
+def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
+    blocks = BLOCK.findall((ROOT / page).read_text())
+    assert blocks
+    monkeypatch.chdir(tmp_path)
+    with Service(tmp_path, nice=0) as service:
+        monkeypatch.setenv("POLYRDM_URL", service.url)
+        monkeypatch.setenv("PATH", str(POLYRDM.parent), prepend=os.pathsep)
+        monkeypatch.setenv("MPLBACKEND", "agg")
+        notebook = {}
+        for language, code in blocks:
+            if language == "sh":
+                subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+            else:
+                exec(code, notebook)
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))])
+def test_the_links_of_a_page_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", (ROOT / page).read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
