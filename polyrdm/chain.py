@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import FailFast, Field
+from pydantic import Field
 
 from polyrdm.errors import InputError
 from polyrdm.family import CLOSEST_APPROACH, MAX_BLOCKS, Family, listed
@@ -75,7 +75,7 @@ class ChainSpec(Spec):
     """A chain as users write it."""
 
     family: Name | None = None
-    sequence: Annotated[list[Name], FailFast()] | None = Field(None, max_length=MAX_BLOCKS)
+    sequence: Annotated[list[Name], Field(fail_fast=True)] | None = Field(None, max_length=MAX_BLOCKS)
     monomers: int | None = Field(None, ge=0, le=MAX_BLOCKS, strict=True)
     distances: Distances | None = Field(None, max_length=MAX_BLOCKS)
 

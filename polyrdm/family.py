@@ -69,10 +69,12 @@ class Family(Spec):
         return np.array([atom[1:] for atom in self.blocks[block]])
 
     def closest_approach(self, left: str, right: str, distances: Floats) -> Floats:
-        """The shortest distance between atoms of two neighbours, for each axial distance. Ångström."""
+        """For each axial distance, the shortest gap between two neighbours' atoms that could overlap, in Å."""
         gaps = (self.coordinates(right)[:, None] - self.coordinates(left)).reshape(-1, 3)
-        squares = (gaps[:, 2] + distances[:, None]) ** 2 + (gaps[:, :2] ** 2).sum(axis=1)
-        return np.asarray(np.sqrt(squares.min(axis=1)))
+        sideways, squares = (gaps[:, :2] ** 2).sum(axis=1), np.full(len(distances), np.inf)
+        for pair in np.flatnonzero(sideways < CLOSEST_APPROACH**2):
+            np.minimum(squares, sideways[pair] + (gaps[pair, 2] + distances) ** 2, out=squares)
+        return np.sqrt(squares)
 
     def sequence(self, monomers: int) -> tuple[str, ...]:
         """The blocks of the regular chain of so many monomers, from cap to cap."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import FailFast, Field
+from pydantic import Field
 
 from polyrdm.chain import Chain, ChainSpec, checked_distances
 from polyrdm.cost import Cost
@@ -29,7 +29,7 @@ _WORST_BLOCK_LIMIT = 0.02
 
 
 class PredictionSpec(ChainSpec):
-    conformations: Annotated[list[Distances], FailFast()] | None = Field(
+    conformations: Annotated[list[Distances], Field(fail_fast=True)] | None = Field(
         None,
         min_length=1,
         max_length=MAX_CONFORMATIONS,

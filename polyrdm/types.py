@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, FailFast, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -15,8 +15,8 @@ Progress = Callable[[int, int], None]
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=100)]
 Distance = Annotated[float, Field(gt=0, le=100, allow_inf_nan=False, strict=True, description="ångström")]
-# Without FailFast, a large list of bad items would make an error object of each.
-Distances = Annotated[list[Distance], FailFast()]
+# Without a large list of bad items would make an error object of each.
+Distances = Annotated[list[Distance], Field(fail_fast=True)]
 _MAX_KEYS = 100
 
 
