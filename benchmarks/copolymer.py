@@ -2,7 +2,7 @@
 
     python -m benchmarks.copolymer WORK
 
-The service keeps its data in WORK, so a second run uses the first one's dataset.
+The service keeps its data in WORK, so a second run goes on with the first one's dataset.
 """
 
 import argparse
@@ -48,10 +48,13 @@ def main(work):
     family, random, model = fluorinated(), np.random.default_rng(0), f"model-{uuid4().hex[:8]}"
     sequences = [random_sequence(random, 8) for _ in range(60)]
     with Service(work, ["--threads", "1"], nice=0) as service:
-        if not service.http.get("/v1/datasets/fluorinated").is_success:
+        if not service.get("/v1/jobs", kind="dataset")["items"]:
             checked(service.http.post("/v1/families", json=family.model_dump()))
             body = {"family": family.name, "sequences": sequences, "count": 60, "seed": 1, "level": LEVEL}
-            service.run("/v1/datasets", name="fluorinated", **body)
+            service.submit("/v1/datasets", name="fluorinated", **body)
+        (job,) = service.get("/v1/jobs", kind="dataset")["items"]
+        while job["status"] in ("queued", "running"):
+            job = service.get(f"/v1/jobs/{job['id']}", wait=600)
         service.run("/v1/models", name=model, datasets=["fluorinated"])
 
         header("Unseen sequence (F is CF2)", "RMSE", "Estimated", "Largest error")

@@ -69,7 +69,7 @@ class Family(Spec):
         return np.array([atom[1:] for atom in self.blocks[block]])
 
     def closest_approach(self, left: str, right: str, distances: Floats) -> Floats:
-        """For each axial distance, the shortest gap between two neighbours' atoms that could overlap, in Å."""
+        """For each axial distance, the least gap between two neighbours' atoms that could overlap, in Å."""
         gaps = (self.coordinates(right)[:, None] - self.coordinates(left)).reshape(-1, 3)
         sideways, squares = (gaps[:, :2] ** 2).sum(axis=1), np.full(len(distances), np.inf)
         for pair in np.flatnonzero(sideways < CLOSEST_APPROACH**2):
