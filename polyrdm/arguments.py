@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, get_args
 
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from polyrdm.errors import InputError
 from polyrdm.family import Family
+from polyrdm.types import Name
 
 if TYPE_CHECKING:
     from polyrdm.level import Level
@@ -131,5 +132,7 @@ def described(fault: Mapping[str, Any]) -> InputError:
         location, message = (*location, cause.field), cause.message
     if fault["type"] == "extra_forbidden":
         message = "there is no such field; check its spelling"
+    if fault.get("ctx", {}).get("pattern") == get_args(Name)[1].pattern:
+        message = "a name is a letter or digit, and then any of A-Z, a-z, 0-9, _, ., + and -"
     field = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in location)
     return InputError(field.removeprefix(".") or "input", message)

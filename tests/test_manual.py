@@ -19,7 +19,7 @@ def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
     blocks = BLOCK.findall((ROOT / page).read_text())
     assert blocks
     monkeypatch.chdir(tmp_path)
-    with Service(tmp_path, nice=0) as service:
+    with Service(tmp_path, nice=0, threads=1) as service:
         monkeypatch.setenv("POLYRDM_URL", service.url)
         monkeypatch.setenv("PATH", str(POLYRDM.parent), prepend=os.pathsep)
         monkeypatch.setenv("MPLBACKEND", "agg")

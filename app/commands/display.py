@@ -6,15 +6,7 @@ from typing import Any
 
 _LONGEST_LIST = 6
 _LONGEST_TABLE = 60
-_METRICS = (
-    "dataset",
-    "conformations",
-    "seen_in_training",
-    "rdm1_rmse",
-    "trace_rmse",
-    "energy_rmse_kcal_mol",
-    "cumulant_rmse",
-)
+_LESSER_SCORES = ("purified", "energies", "estimated_rmse", "contraction_residual", "job", "dataset_id")
 
 
 def cell(value: object) -> str:
@@ -69,8 +61,11 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
         )
     if isinstance(rest.get("charges"), dict):
         tables.append(_charges(rest.pop("charges"), sequence))
-    if rest.get("metrics") is not None and (scores := rest.pop("metrics")):
-        tables.append(table({name: score.get(name) for name in _METRICS} for score in scores))
+    if "schemes" in rest:
+        rest["schemes"] = [{"scheme": name, "scores": scores} for name, scores in rest["schemes"].items()]
+    for name in ("metrics", "curves", "points", "schemes", "outlook"):
+        if records := rest.pop(name, None):
+            tables.append(table(row for record in records for row in _scored(record)))
     tables += [f"warning: {cell(warning)}" for warning in rest.pop("warnings", [])]
     return "\n\n".join(filter(None, [fields(rest), *tables]))
 
@@ -93,10 +88,20 @@ def _charges(charges: Mapping[str, Any], sequence: Sequence[str]) -> str:
     return rows + (f"\n... and {count - _LONGEST_TABLE} more, which --json has" * (count > _LONGEST_TABLE))
 
 
+def _scored(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A row for each of the record's `scores`, or its only row if it has none."""
+    for scores in record.get("scores", [{}]):
+        yield {
+            name: value
+            for name, value in (record | scores).items()
+            if name not in ("scores", *_LESSER_SCORES)
+        }
+
+
 def _column(values: Sequence[object]) -> list[str]:
     """A column's floats share one form, so that their points line up."""
     largest = max((abs(value) for value in values if isinstance(value, float)), default=0)
-    form = ".2e" if largest < 1e-3 else ".6f"
+    form = ".2e" if largest < 1e-2 and largest else ".6f"
     return [f"{value:{form}}" if isinstance(value, float) else cell(value) for value in values]
 
 

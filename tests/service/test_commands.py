@@ -111,6 +111,8 @@ def test_a_familys_file_goes_round(served):
     assert "mine" in run("families list")
     Path("bad.json").write_text(json.dumps(LADDER | {"start": "He"}))
     assert "bad.json: start: He is not a block" in run("families add bad.json", 2)
+    Path("bad.json").write_text(json.dumps(LADDER | {"name": "my ladder"}))
+    assert "bad.json: name: a name is a letter or digit" in run("families add bad.json", 2)
 
 
 def test_from_a_dataset_to_a_prediction_on_the_service_and_on_files(served):

@@ -72,6 +72,7 @@ export class Editor {
 
   #grab(event) {
     if (!event.target.dataset.join) return;
+    document.activeElement.blur(); // What was being typed belongs to the join that was selected until now.
     this.#selected = Number(event.target.dataset.join);
     this.#bars.setPointerCapture(event.pointerId);
     this.#draw();
