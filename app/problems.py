@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from models_store.database import UNAVAILABLE
 from models_store.errors import Problem
+from polyrdm.arguments import described
 from polyrdm.errors import CalculationError, InputError
 
 MEDIA_TYPE = "application/problem+json"
@@ -64,15 +65,8 @@ def _problem(request: Request, error: Exception) -> Problem:
 def _fault(fault: Mapping[str, Any]) -> InputError:
     """Pydantic's finding, without the input itself, which may be huge or not valid JSON."""
     source, *location = fault["loc"]
-    cause = fault.get("ctx", {}).get("error")
     if fault["type"] == "json_invalid":
-        return InputError("body", f"it is not JSON: {cause} at character {location[0]}")
+        return InputError("body", f"it is not JSON: {fault['ctx']['error']} at character {location[0]}")
     if source == "body" and not location and isinstance(fault["input"], bytes):
         return InputError("body", "send JSON, with the header Content-Type: application/json")
-    message = str(cause) if isinstance(cause, Exception) else fault["msg"]
-    if isinstance(cause, InputError):
-        location, message = [*location, cause.field], cause.message
-    if fault["type"] == "extra_forbidden":
-        message = "there is no such field; check its spelling against /openapi.json"
-    field = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in location)
-    return InputError(field.removeprefix(".") or source, message)
+    return described({**fault, "loc": location or [source]})

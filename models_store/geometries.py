@@ -11,14 +11,14 @@ from polyrdm.chain import Chain, ChainSpec, checked_distances
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS, Family
 from polyrdm.level import Level
-from polyrdm.types import Distance, Name, Spec
+from polyrdm.types import Distances, Name, Spec
 
 MAX_ROWS = 20_000
 MAX_DISTANCES = 1_000_000
 _SEEDS = 2**32
 
 Blocks = (
-    Annotated[list[Name], Field(max_length=MAX_BLOCKS)]
+    Annotated[list[Name], Field(max_length=MAX_BLOCKS, fail_fast=True)]
     | Annotated[int, Field(ge=0, le=MAX_BLOCKS, strict=True)]
 )
 
@@ -30,12 +30,13 @@ class Sampling(ChainSpec):
         None,
         min_length=1,
         max_length=1000,
+        fail_fast=True,
         description="In place of one chain: several sequences or monomer counts, which the rows take in turn",
     )
     count: int | None = Field(None, ge=1, le=MAX_ROWS, strict=True)
     seed: int | None = Field(None, ge=0, lt=2**63, strict=True, description="Drawn afresh if left out")
     sigma: float = Field(0.05, ge=0, le=0.5, strict=True, description="A fraction of nominal")
-    conformations: list[list[Distance]] | None = Field(None, min_length=1, max_length=MAX_ROWS)
+    conformations: list[Distances] | None = Field(None, min_length=1, max_length=MAX_ROWS, fail_fast=True)
 
     def seeded(self) -> Self:
         """With the seed that will be used, so that it can be recorded."""
@@ -51,6 +52,7 @@ class Sampling(ChainSpec):
         if self.conformations is not None:
             self._refuse_with("conformations", "sequences", "distances", "seed")
             centre = self.build(family)
+            _check_size("conformations", len(self.conformations), centre)
             return [centre.at(row) for row in checked_distances(family, centre.sequence, self.conformations)]
         samples = (self._sample(centre, turn) for turn, centre in enumerate(self._centres(family)))
         return [row for row in chain.from_iterable(zip_longest(*samples)) if row is not None]
@@ -72,12 +74,7 @@ class Sampling(ChainSpec):
 
     def _sample(self, centre: Chain, turn: int) -> list[Chain]:
         assert self.count is not None and self.seed is not None
-        if self.count * (len(centre) - 1) > MAX_DISTANCES:
-            raise InputError(
-                "count",
-                f"{self.count} rows of {len(centre)} blocks exceed the limit of {MAX_DISTANCES} distances; "
-                "give fewer rows or a shorter chain",
-            )
+        _check_size("count", self.count, centre)
         count = len(range(turn, self.count, len(self.sequences or [centre])))
         rows = centre.sample(count, self.seed + turn * _SEEDS, self.sigma) + (
             centre.distances - centre.nominal
@@ -91,6 +88,15 @@ class Sampling(ChainSpec):
         for other in others:
             if getattr(self, other) is not None:
                 raise InputError(other, f"it has no meaning beside {given}; leave one of them out")
+
+
+def _check_size(field: str, rows: int, centre: Chain) -> None:
+    if rows * (len(centre) - 1) > MAX_DISTANCES:
+        raise InputError(
+            field,
+            f"{rows} rows of {len(centre)} blocks exceed the limit of {MAX_DISTANCES} distances; "
+            "give fewer rows or a shorter chain",
+        )
 
 
 class Geometries(Spec):

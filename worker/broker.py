@@ -26,6 +26,7 @@ def celery_app(settings: Settings) -> Celery:
         worker_prefetch_multiplier=1,
     )
     if settings.broker_url == EMBEDDED_BROKER:
+        app.conf.broker_url = f"{EMBEDDED_BROKER}localhost"  # Kombu warns of a URL without a host.
         app.conf.broker_transport = "worker.transport:Transport"
         app.conf.broker_transport_options = {"folder": str(settings.data_dir / "queues")}
     elif settings.broker_url.startswith(("redis://", "rediss://", "redis+socket://")):

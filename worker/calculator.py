@@ -11,12 +11,15 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
+from threadpoolctl import ThreadpoolController
+
 from models_store.leases import Ending, Fault
 from models_store.logs import log_as_json
 from models_store.settings import Settings
 from models_store.store import Store
 from models_store.tables import Job
 from polyrdm.types import Progress
+from worker.threads import using_free_cores
 
 
 class Calculator:
@@ -77,14 +80,12 @@ def main(scratch: Path) -> None:
     connection, orders = Connection(sys.stdin.fileno()), SimpleQueue[tuple[Job, int]]()
     Thread(target=_listen, args=(connection, orders), daemon=True).start()
 
-    from threadpoolctl import ThreadpoolController
-
-    from worker.attempt import Attempt
+    from worker.attempt import Attempt  # The worker's end has no use for the science, which takes a second.
 
     pools = ThreadpoolController()
     while True:
         job, threads = orders.get()
-        with pools.limit(limits=threads):
+        with using_free_cores(pools, threads):
             connection.send(Attempt(store, job, scratch, lambda *counts: connection.send(counts)).run())
 
 

@@ -1,4 +1,4 @@
-"""Loaded by schemathesis. Random names would nearly all end at a 404, so half are swapped for real ones."""
+"""Loaded by schemathesis. Random names and chains nearly all fail the first check, so half become real."""
 
 import json
 import os
@@ -7,28 +7,37 @@ import random
 import schemathesis
 
 KNOWN = json.loads(os.environ["KNOWN_NAMES"])
+SHORT_WAIT = 0.01
 chance = random.Random(0)
 
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    if isinstance(case.query, dict) and "wait" in case.query:
-        case.query["wait"] = case.query["wait"] if _is_short(case.query["wait"]) else 0.01
+    if isinstance(case.query, dict) and _is_long(case.query.get("wait")):
+        case.query["wait"] = SHORT_WAIT
     if case.method == "DELETE" or chance.random() < 0.5:
         return
-    resource = case.path.split("/")[2:3]
     for name in case.path_parameters or {}:
-        case.path_parameters[name] = chance.choice(KNOWN[resource[0]])
+        case.path_parameters[name] = chance.choice(KNOWN[case.path.split("/")[2]])
     if isinstance(case.body, dict):
-        for field, known in (("family", "families"), ("model", "models"), ("dataset", "datasets")):
-            if isinstance(case.body.get(field), str):
-                case.body[field] = chance.choice(KNOWN[known])
-        if case.body.get("datasets"):
-            case.body["datasets"] = KNOWN["datasets"]
+        _make_real(case.body)
 
 
-def _is_short(wait):
+def _make_real(body):
+    for field, known in (("family", "families"), ("model", "models"), ("dataset", "datasets")):
+        if field in body:
+            body[field] = chance.choice(KNOWN[known])
+    if "datasets" in body:
+        body["datasets"] = KNOWN["datasets"]
+    if "sequence" in body or "monomers" in body:
+        body.update(family=KNOWN["families"][0], monomers=chance.randrange(2, 7))
+        for field in ("sequence", "sequences", "distances", "conformations", "level"):
+            if chance.random() < 0.8:
+                body.pop(field, None)
+
+
+def _is_long(wait):
     try:
-        return not float(wait) > 0.01
+        return float(wait) > SHORT_WAIT
     except (TypeError, ValueError):
-        return not isinstance(wait, list)
+        return isinstance(wait, list)

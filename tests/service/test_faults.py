@@ -1,13 +1,17 @@
 """Accepted work finishes, once, whatever is killed or restarted, and no process is left behind."""
 
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from models_store.settings import Settings
+from models_store.store import Store
 from models_store.tables import Job
 from tests.service.faults import HeldDataset, calculation, gone
 from tests.service.harness import Service, checked, refusal, succeeded
@@ -77,7 +81,7 @@ def test_the_service_restarts(midway, kill, sent, error):
     service.command.stop()
     service.start()
     job.check()
-    assert job.errors() in ([error, None], ["its worker died", None])
+    assert job.errors() == [error, None]
 
 
 def test_redis_restarts_empty(real_servers, midway):
@@ -187,6 +191,24 @@ def test_cancel_kills_the_calculation_and_retry_goes_on(midway):
     checked(service.http.post(f"/v1/jobs/{job.id}/retry"))
     job.check()
     assert job.errors() == ["cancelled", None]
+
+
+def test_a_backup_taken_in_mid_job_can_be_restored(midway, new_settings, tmp_path):
+    _, job = midway()
+    restored = new_settings() | {"data_dir": tmp_path / "backup"}
+    left_out = shutil.ignore_patterns("scratch", "downloads", "queues", "registry.sqlite*", "logs")
+    shutil.copytree(job.store.files.root, restored["data_dir"], ignore=left_out)
+    if url := job.store.settings.database_url:
+        dump = subprocess.run(["pg_dump", "--format=custom", url], check=True, capture_output=True).stdout
+        subprocess.run(["pg_restore", "--dbname", restored["database_url"]], input=dump, check=True)
+    else:
+        with closing(sqlite3.connect(job.store.database.url.database)) as registry:
+            registry.backup(sqlite3.connect(restored["data_dir"] / "registry.sqlite"))
+    job.service.command.stop()
+    job.service.settings |= restored
+    job.store = Store(Settings(**restored))
+    job.service.start()
+    job.check()
 
 
 def test_a_job_that_keeps_killing_its_worker_is_stopped(tmp_path, new_settings):

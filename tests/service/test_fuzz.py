@@ -14,6 +14,8 @@ from tests.service.samples import CCSD, LADDER, ladder
 
 pytestmark = pytest.mark.slow
 
+HERE = Path(__file__).parent
+
 
 def furnish(service):
     """Things for the fuzzer to name."""
@@ -36,15 +38,9 @@ def test_no_request_gets_a_5xx_or_an_undocumented_answer(tmp_path, new_settings,
         service.command.stop()
         service.arguments = ["--queues", "fast"]
         service.start()
-        command = [POLYRDM.with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
-        command += [
-            "--seed=1",
-            f"--max-examples={pytestconfig.getoption('fuzz')}",
-            "--phases=examples,fuzzing",
-        ]
-        command += ["--checks=not_a_server_error,response_schema_conformance,content_type_conformance"]
-        command += ["--exclude-path=/health", "--suppress-health-check=all", "--request-timeout=120"]
-        hooks = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("fuzz_hooks.py"))}
+        command = [POLYRDM.with_name("schemathesis"), f"--config-file={HERE / 'schemathesis.toml'}", "run"]
+        command += [f"{service.url}/openapi.json", f"--max-examples={pytestconfig.getoption('fuzz')}"]
+        hooks = {"SCHEMATHESIS_HOOKS": str(HERE / "fuzz_hooks.py")}
         environment = os.environ | hooks | {"KNOWN_NAMES": json.dumps(known)}
         run = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr
