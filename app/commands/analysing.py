@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from app.commands import display
 from app.commands.inputs import given, with_settings
 from app.commands.shell import NewFile, Shell, with_shell
 from polyrdm.errors import InputError
@@ -58,7 +57,7 @@ def analyse(
     stems = [file.stem for file in files]
     fields = {"analysis": analysis} | _named(analysis, [*local], stems) | settings
     report = _in_process(fields, local, dict(zip(stems, files, strict=True)), output)
-    shell.show(report, display.summary(report))
+    shell.show_result(report)
 
 
 def _named(analysis: str, models: list[str], datasets: list[str]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def train(
         shell.finish(shell.client.submit.training(name, datasets, **given(**options)))
     elif output is not None and name is None:
         result = _train_on_files(list(map(_dataset_file, datasets)), output, given(**options))
-        shell.show(result, display.summary(result))
+        shell.show_result(result)
     else:
         raise InputError("--name", "give --name for the service's datasets, or else -o for dataset files")
 
@@ -87,7 +87,7 @@ def evaluate(model: str, dataset: str, energies: int, purify: bool | None, shell
     with Dataset(Path(dataset)) as opened, progress_bar("evaluation") as progress:
         scores = evaluation.evaluate(load_model(model), opened, energies, purify, progress)
     result = scores.model_dump() | {"dataset": dataset}
-    shell.show(result, display.summary(result))
+    shell.show_result(result)
 
 
 @click.group()

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from app.commands import display
 from app.commands.inputs import (
     ChainOptions,
     Listed,
@@ -89,7 +88,7 @@ def convert(result: Path, outputs: Outputs, shell: Shell) -> None:
     from polyrdm.result import ResultFile
 
     with ResultFile(result) as file:
-        shell.show(file.summary, display.summary(file.summary, file.sequence))
+        shell.show_result(file.summary, file.sequence)
     outputs.convert(result)
 
 
@@ -109,8 +108,7 @@ def _run(
         job = getattr(shell.client.submit, kind)(name, **fields)
         shell.finish(job, outputs.download if outputs else None, sequence)
         return
-    result = _in_process(kind, model, fields, outputs)
-    shell.show(result, display.summary(result, sequence))
+    shell.show_result(_in_process(kind, model, fields, outputs), sequence)
 
 
 def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:

@@ -73,6 +73,10 @@ class Shell:
 
         click.echo(json.dumps(to_jsonable_python(data)) if self.as_json else text)
 
+    def show_result(self, result: dict[str, Any], sequence: Sequence[str] = ()) -> None:
+        """The blocks' names come with it, to label whatever is given by block."""
+        self.show(result | ({"sequence": sequence} if sequence else {}), display.summary(result, sequence))
+
     def finish(
         self, job: "Job", then: Callable[["Job"], object] | None = None, sequence: Sequence[str] = ()
     ) -> None:
@@ -85,7 +89,7 @@ class Shell:
         except KeyboardInterrupt:
             click.echo(f"\nThe job goes on. To stop it: polyrdm jobs cancel {job.id}", err=True)
             raise
-        self.show(result, display.summary(result, sequence))
+        self.show_result(result, sequence)
         if then is not None:
             then(job)
 

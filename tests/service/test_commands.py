@@ -80,6 +80,8 @@ def test_charges_and_scans_are_tables():
     lines = run("relax polyethylene -n 8 --tension 1 -p charges").splitlines()
     assert lines[-17].split() == ["block", "name", "mulliken", "lowdin"]
     assert sum(float(line.split()[2]) for line in lines[-16:]) == pytest.approx(0, abs=1e-4)
+    named = answer("predict polyethylene -n 8 -p charges")
+    assert len(named["sequence"]) == len(named["charges"]["mulliken"]["blocks"]) == 16
     head, *rows = run("scan polyethylene -n 8 --strains 0,0.01").splitlines()
     assert "force_nn" in head and [float(row.split()[0]) for row in rows] == [0, 0.01]
 
