@@ -31,6 +31,7 @@ class Recipe:
 
 RECIPES = {
     "pe5-sto3g-train": Recipe(5, "sto-3g", count=40, seed=1),
+    "pe5-sto3g-test": Recipe(5, "sto-3g", count=3, seed=6),
     "pe6-sto3g-validation": Recipe(6, "sto-3g", count=5, seed=2),
     "pe6-sto3g-test": Recipe(6, "sto-3g", count=5, seed=5),
     "pe5-631gs-nominal": Recipe(5, "6-31g*", count=1, seed=0, sigma=0, cumulant_range=5),

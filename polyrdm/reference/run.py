@@ -14,8 +14,9 @@ from polyrdm import __version__
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes, molecule
+from polyrdm.molecule import chain_sizes, molecule, n_electrons
 from polyrdm.reference.ccsd.density import active_integrals, correlate
+from polyrdm.reference.gpu import converge_on_gpu, gpu_version
 from polyrdm.reference.iteration import Log
 from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.reference.scf import Solution, converge
@@ -62,10 +63,12 @@ def run_reference(
     cumulant_range: int | None = None,
     guess: Floats | None = None,
     log: Path | None = None,
+    gpu: bool = False,
 ) -> Reference:
     """Raises `CalculationError` if any step fails to converge.
 
     `guess` is a D [m, m] to start from, predicted or of another conformation. `log` receives PySCF's output.
+    `gpu` sends DFT to GPU4PySCF; HF and CCSD stay on the CPU.
     """
     level = check_reference(chain, level, cumulant_range)
     size = sum(chain_sizes(chain, level))
@@ -78,15 +81,20 @@ def run_reference(
         mol.stdout, mol.verbose = stream, logger.INFO
         note = partial(logger.info, mol)
         note(f"{PROGRAM}: {level}, {mol.natm} atoms, {size} orbitals, {mol.nelectron} electrons")
+        if gpu and level.functional:
+            program = f"GPU4PySCF {gpu_version()}, {PROGRAM}"
+            return _reference(chain, level, converge_on_gpu(mol, level, guess), program)
         field = mean_field(mol, level)
         solution = converge(field, guess, note)
-        homo, lumo = solution.levels[mol.nelectron // 2 - 1 :][:2].tolist()
-        reference = Reference(
-            chain, level, solution.energy, solution.cycles, homo, lumo, PROGRAM, solution.rdm1
-        )
+        reference = _reference(chain, level, solution, PROGRAM)
         if level.correlated:
             return _with_correlation(reference, field, solution, cumulant_range, note)
         return reference
+
+
+def _reference(chain: Chain, level: Level, solution: Solution, program: str) -> Reference:
+    homo, lumo = solution.levels[n_electrons(chain, level) // 2 - 1 :][:2].tolist()
+    return Reference(chain, level, solution.energy, solution.cycles, homo, lumo, program, solution.rdm1)
 
 
 def _with_correlation(

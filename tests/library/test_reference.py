@@ -1,5 +1,8 @@
 """DFT and HF references and energies, against plain PySCF."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pyscf import dft, gto, scf
@@ -108,6 +111,24 @@ def test_an_scf_that_does_not_converge_fails_and_leaves_its_log(monkeypatch, tmp
 def test_arguments_that_do_not_fit_are_refused(arguments, field):
     with pytest.raises(InputError, match=f"^{field}:"):
         run_reference(TRIMER, Level(basis="sto-3g"), **arguments)
+
+
+def test_the_gpu_route_needs_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpu4pyscf", None)
+    with pytest.raises(InputError, match=r"gpu: .* install polyrdm\[gpu\]"):
+        run_reference(TRIMER, Level(basis="sto-3g"), gpu=True)
+
+
+def test_the_gpu_route_with_pyscf_standing_in_for_gpu4pyscf(monkeypatch):
+    """GPU4PySCF mirrors PySCF's solver, so this covers our side of the route, and nothing of the GPU."""
+    monkeypatch.setitem(sys.modules, "gpu4pyscf", SimpleNamespace(__version__="stand-in"))
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(asnumpy=np.asarray))
+    monkeypatch.setattr("pyscf.df.df_jk._DFHF.to_gpu", lambda solver: solver)
+    chain, level = Chain.build(FLUORIDE, 0), Level(basis="sto-3g", grid_level=1)
+    found, expected = run_reference(chain, level, gpu=True), run_reference(chain, level)
+    assert found.program.startswith("GPU4PySCF stand-in")
+    assert (found.energy, found.lumo) == pytest.approx((expected.energy, expected.lumo), abs=1e-6)
+    np.testing.assert_allclose(found.rdm1, expected.rdm1, atol=2e-6)
 
 
 def test_estimates_tell_what_fits_a_workstation_from_what_does_not():

@@ -1,0 +1,30 @@
+"""The SCF on an NVIDIA GPU, through the optional GPU4PySCF."""
+
+from importlib import import_module
+
+from pyscf import gto
+
+from polyrdm.errors import CalculationError, InputError
+from polyrdm.level import Level
+from polyrdm.reference.mean_field import pyscf_solver
+from polyrdm.reference.scf import MAX_CYCLES, TOLERANCE, Solution
+from polyrdm.types import Floats
+
+
+def gpu_version() -> str:
+    try:
+        return str(import_module("gpu4pyscf").__version__)
+    except ImportError as error:
+        raise InputError(
+            "gpu", "GPU4PySCF cannot be loaded; install polyrdm[gpu], or turn gpu off"
+        ) from error
+
+
+def converge_on_gpu(mol: gto.Mole, level: Level, guess: Floats | None) -> Solution:
+    solver = pyscf_solver(mol, level).to_gpu()
+    solver.conv_tol_grad, solver.max_cycle = TOLERANCE, MAX_CYCLES
+    energy = float(solver.kernel(dm0=guess))
+    if not solver.converged:
+        raise CalculationError(f"the SCF did not converge in {MAX_CYCLES} cycles on the GPU")
+    results = solver.make_rdm1(), solver.get_fock(), solver.mo_energy, solver.mo_coeff
+    return Solution(energy, solver.cycles, *map(import_module("cupy").asnumpy, results))
