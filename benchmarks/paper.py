@@ -9,9 +9,11 @@ where it stopped. Delete WORK after changing a model or the code.
 import argparse
 import json
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.ccsd_accuracy import REDUCED_PAPER
 from benchmarks.report import header, row
@@ -20,7 +22,7 @@ from polyrdm.analysis.pictures import draw
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import InputError
-from polyrdm.evaluation import KCAL_MOL_PER_HARTREE, evaluate, score
+from polyrdm.evaluation import KCAL_MOL_PER_HARTREE, evaluate
 from polyrdm.family import builtin_families
 from polyrdm.learning.model import Model
 from polyrdm.learning.settings import TrainingSpec
@@ -39,8 +41,8 @@ TRAINED = {
     "paper-pe7": ("pe7-train", PAPER),
     "paper-pa3": ("pa3-train", PAPER),
     "paper-ppii9": ("ppii9-train", PAPER),
-    "paper-ccsd": ("pe5-sto3g-train", REDUCED_PAPER.model_copy(update={"max_conformations": 35})),
-    "default-ccsd": ("pe5-sto3g-train", TrainingSpec(max_conformations=35)),
+    "paper-ccsd": ("pe5-sto3g-train", REDUCED_PAPER),
+    "default-ccsd": ("pe5-sto3g-train", TrainingSpec()),
 }
 TABLE = [
     # The test file, the two models, and what share of --energies it gets: they cost minutes on polyproline.
@@ -58,9 +60,9 @@ FIGURES = {
     "stretch": analysis.Stretch(dataset="pe7-test", join=0),
     "stretch-predicted": analysis.Stretch(model="polyethylene", monomers=7, join=6),
     "environments": analysis.Environments(dataset="pe7-test"),
-    "falloff": analysis.Falloff(datasets=["pe14-train", "pa5-train", "ppii9-train", "pe6-sto3g-test"]),
+    "falloff": analysis.Falloff(datasets=["pe14-train", "pa5-train", "ppii9-train", "pe6-sto3g-validation"]),
     "truncation": analysis.Truncation(
-        datasets=["pe7-test", "pa3-test", "pe6-sto3g-test"], ranges=[2, 3, 4, 6, 8]
+        datasets=["pe7-test", "pa3-test", "pe6-sto3g-validation"], ranges=[2, 3, 4, 6, 8]
     ),
     "errors-paper": analysis.Errors(model="paper-pe7", dataset="pe8-test", energies=5),
     "errors-ccsd": analysis.Errors(model="default-ccsd", dataset="pe6-sto3g-test", energies=5),
@@ -104,9 +106,6 @@ class Study:
     def scores(self, model, test, energies):
         def compute():
             try:
-                if test == "pe5-sto3g-test":  # The rows of the training file that the models leave out.
-                    rows = [(self.dataset("pe5-sto3g-train"), range(35, 40))]
-                    return score(self.model(model), rows, energies).model_dump()
                 return evaluate(self.model(model), self.dataset(test), energies).model_dump()
             except InputError as error:
                 return {"refused": error.message.partition(";")[0]}
@@ -205,7 +204,10 @@ def figures(study, folder):
             return request.run(models, {name: study.dataset(name) for name in request.dataset_names})
 
         reports[name] = study.kept(f"figure-{name}", compute)
-        (folder / f"{name}.png").write_bytes(draw(reports[name], "png"))
+        # A palette makes the files a third of the size.
+        Image.open(BytesIO(draw(reports[name], "png"))).quantize(64, dither=0).save(
+            folder / f"{name}.png", optimize=True
+        )
     header("Model and test", "Tensor", "Elements that vary", "Normalised RMSE: median", "90%", "99%")
     for report in (report for report in reports.values() if report["analysis"] == "errors"):
         for tensor, summary in report["tensors"].items():

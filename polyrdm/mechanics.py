@@ -16,9 +16,15 @@ from polyrdm.learning.domain import Domain
 from polyrdm.learning.info import ModelInfo
 from polyrdm.learning.local_energy import Surface
 from polyrdm.learning.model import Model
-from polyrdm.prediction import PredictionSpec, check_prediction, checked_request, write_prediction
+from polyrdm.prediction import (
+    MAX_CONFORMATIONS,
+    PredictionSpec,
+    check_prediction,
+    checked_request,
+    write_prediction,
+)
 from polyrdm.properties import Property, local_energy
-from polyrdm.types import Distance, Floats, Progress, no_progress
+from polyrdm.types import Distances, Floats, Progress, no_progress
 
 NANONEWTONS = 43.597447
 """In one hartree per ångström."""
@@ -31,7 +37,9 @@ Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 
 
 class EnergySpec(ChainSpec):
-    conformations: list[list[Distance]] | None = Field(None, min_length=1, max_length=10_000)
+    conformations: Annotated[list[Distances], Field(fail_fast=True)] | None = Field(
+        None, min_length=1, max_length=MAX_CONFORMATIONS
+    )
     extrapolate: bool = False
 
 

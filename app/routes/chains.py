@@ -1,21 +1,22 @@
 """Chains to and from XYZ and CSV, and the atoms and orbitals of a job's matrices."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from app.sending import download_route, result_file, send_bytes
+from app.sending import download_route, result_file, send_bytes, send_derived
 from app.service import TheStore
 from models_store import catalog
 from models_store.store import Store
 from models_store.tables import FamilyRecord
-from polyrdm.chain import ChainSpec
+from polyrdm.chain import Chain, ChainSpec
 from polyrdm.conformation_table import read_conformations
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
-from polyrdm.family import MAX_BLOCKS
+from polyrdm.family import MAX_BLOCKS, builtin_families
 from polyrdm.molecule import orbital_labels
 from polyrdm.result import ResultFile
 from polyrdm.types import Name
@@ -24,6 +25,8 @@ from polyrdm.xyz import read_xyz, write_xyz
 router = APIRouter(tags=["chains"])
 
 XYZ = "chemical/x-xyz"
+XYZ_EXAMPLE = write_xyz(Chain.build(builtin_families()["polyethylene"], 2))
+CSV_EXAMPLE = "d0,d1,d2\n1.28,1.30,1.27\n1.25,1.28,1.31\n"
 
 
 class ReadChain(BaseModel):
@@ -51,13 +54,15 @@ async def _text(request: Request) -> str:
 Text = Annotated[str, Depends(_text)]
 
 
-def _reading(media_type: str) -> dict[str, Any]:
+def _reading(media_type: str, example: str) -> dict[str, Any]:
     """The options of a route whose body is a text file."""
-    body = {"required": True, "content": {media_type: {"schema": {"type": "string"}}}}
+    body = {"required": True, "content": {media_type: {"schema": {"type": "string"}, "example": example}}}
     return {"openapi_extra": {"requestBody": body}, "response_model_exclude_none": True}
 
 
-@router.post("/v1/chains/from-xyz", summary="Recognise the chain in an XYZ file", **_reading("text/plain"))
+@router.post(
+    "/v1/chains/from-xyz", summary="Recognise the chain in an XYZ file", **_reading("text/plain", XYZ_EXAMPLE)
+)
 def chain_from_xyz(text: Text, store: TheStore, family: Name | None = None) -> ReadChain:
     """Every registered family is tried, unless one is named. Several frames become `conformations`."""
     with store.read() as session:
@@ -71,12 +76,14 @@ def chain_from_xyz(text: Text, store: TheStore, family: Name | None = None) -> R
     return ReadChain(family=first.family.name, sequence=list(first.sequence), **geometry)
 
 
-@router.post("/v1/chains/from-csv", summary="Read a table of conformations", **_reading("text/csv"))
+@router.post(
+    "/v1/chains/from-csv", summary="Read a table of conformations", **_reading("text/csv", CSV_EXAMPLE)
+)
 def chain_from_csv(
     text: Text,
     store: TheStore,
-    family: Name,
-    monomers: Annotated[int | None, Query(ge=0, le=MAX_BLOCKS)] = None,
+    family: Annotated[Name, Query(examples=["polyethylene"])],
+    monomers: Annotated[int | None, Query(ge=0, le=MAX_BLOCKS, examples=[2])] = None,
     sequence: Annotated[
         list[Name] | None, Query(description="Once for each block", max_length=MAX_BLOCKS)
     ] = None,
@@ -103,8 +110,13 @@ def download_xyz(
 ) -> Response:
     """A batch has one frame for each conformation, unless `row` picks one."""
     with _opened(store, id) as file:
-        frames = [write_xyz(file.chain(number)) for number in Selection(file, "rdm1", row=row).rows]
-    return send_bytes("".join(frames).encode(), f"{id}.xyz", XYZ)
+        chains = map(file.chain, Selection(file, "rdm1", row=row).rows)
+
+        def make(path: Path) -> None:
+            with path.open("w") as frames:
+                frames.writelines(map(write_xyz, chains))
+
+        return send_derived(store.files, id, f"xyz {row}", make, f"{id}.xyz", XYZ)
 
 
 @router.get("/v1/jobs/{id}/orbitals", summary="Name the orbitals of a job's matrices")

@@ -19,6 +19,7 @@ from polyrdm.types import Floats, Name, Progress
 LEAST_SPREAD = 1e-5
 """An element that varies less than this between conformations is too near its rounding to normalise by."""
 
+_ZERO = 1e-7
 _CANDIDATES, _SHOWN = 400, 8
 _BINS = np.linspace(-9, 2, 67)
 
@@ -124,11 +125,14 @@ class _Tally:
         }
 
     def _by_element(self) -> tuple[Floats, Floats]:
-        """The RMSE of each element, and for those that vary, that over their standard deviation."""
+        """The RMSE of each element, and for those that vary, that over their standard deviation.
+
+        Elements that a mirror plane makes zero are left out.
+        """
         rmse = np.sqrt(self._errors / self._count)
         spread = np.sqrt(abs(self._squares - self._changes**2 / self._count) / (self._count - 1))
         varies = spread > LEAST_SPREAD
-        return rmse, rmse[varies] / spread[varies]
+        return rmse[varies | (abs(self._first) > _ZERO)], rmse[varies] / spread[varies]
 
     def _index(self, position: int) -> list[int]:
         """The orbitals of a stored value."""

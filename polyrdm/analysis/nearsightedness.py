@@ -109,8 +109,12 @@ class Truncation(_Survey):
 
 
 def decay_steps(largest: list[float]) -> float | None:
-    """The steps over which a tail falls by a factor of e. The bonds of the first two are no part of it."""
-    steps = [step for step, value in enumerate(largest) if step >= 2 and value > 0]
+    """The steps over which a tail falls by a factor of e.
+
+    The bonds of the first two steps are no part of it, and nor is a floor, such as a CCSD cumulant's.
+    """
+    last = max((step + 1 for step, value in enumerate(largest) if value > 1.5 * largest[-1]), default=0)
+    steps = [step for step, value in enumerate(largest) if 2 <= step <= last and value > 0]
     slope = np.polyfit(steps, np.log(np.take(largest, steps)), 1)[0] if len(steps) > 1 else 0
     return float(-1 / slope) if slope < 0 else None
 

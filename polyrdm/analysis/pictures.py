@@ -35,9 +35,10 @@ def _panels(figure: Figure, rows: int, columns: int, width: float, height: float
 def _heat_map(figure: Figure, report: Report) -> None:
     (axes,) = _panels(figure, 1, 1, 5.4, 4.7)
     values, starts = np.array(report["series"]["log10"]), np.array(report["block_starts"])
-    edge, top = len(values) * report["orbitals_per_pixel"], np.ceil(values.max())
+    edge, top = len(values) * report["orbitals_per_pixel"], values.max()
+    decades = 3.5 if "join" in report else 5
     image = axes.imshow(
-        values, "magma_r", vmin=top - 6, vmax=top, extent=(0, edge, edge, 0), interpolation="none"
+        values, "magma_r", vmin=top - decades, vmax=top, extent=(0, edge, edge, 0), interpolation="none"
     )
     for lines in (axes.hlines, axes.vlines) if len(starts) <= _MOST_LINES else ():
         lines(starts[1:-1], 0, edge, colors="0.3", linewidths=0.4)
@@ -98,7 +99,7 @@ def _errors(figure: Figure, report: Report) -> None:
         axes = next(panels)
         for element in series["elements"]:
             _parity(axes, element["computed"], element["predicted"], 1)
-        axes.set_title(f"{len(series['elements'])} random elements of the {_TENSORS[name]}")
+        axes.set_title(f"Random {_TENSORS[name]} elements", loc="right")
         axes.set(xlabel="computed, less its mean (a.u.)", ylabel="predicted, less that mean (a.u.)")
         for key, label in (("rmse", "RMSE (a.u.)"), ("normalised_rmse", "RMSE / standard deviation")):
             axes, counts, edges = next(panels), series[f"{key}_counts"], 10 ** np.array(series["log10_bins"])
@@ -122,6 +123,7 @@ def _parity(axes: Axes, computed: list[float], predicted: list[float], unit: flo
     axes.axline((0, 0), slope=1, color="0.6", linewidth=0.6, zorder=0)
     axes.plot(*(np.array([computed, predicted]) - np.mean(computed)) * unit, "o", markersize=3.5)
     axes.locator_params(nbins=4)
+    axes.ticklabel_format(scilimits=(-2, 3))
 
 
 def _schemes(figure: Figure, report: Report) -> None:
@@ -137,7 +139,9 @@ def _schemes(figure: Figure, report: Report) -> None:
                 axes.bar(places + number * width, heights, width, label=label), fmt="{:.2g}", size=8
             )
         axes.set_xticks(places + 0.4 - width / 2, list(report["schemes"]))
-        axes.set(xlabel="environment scheme", ylabel=metrics[key], ymargin=0.1)
+        axes.set(
+            xlabel="environment scheme", ylabel=metrics[key], ymargin=0.1, xlim=(-0.4, len(places) - 0.2)
+        )
     title = f"The paper's model from {report['rows']} rows of {report['source']}"
     figure.legend(loc="outside upper center", ncols=len(keys), title=title)
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
+import numpy as np
+
+from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.overlap import overlap
 from polyrdm.result import Result, ResultFile, TensorName
@@ -16,6 +19,7 @@ Part = Literal["cumulant", "full"]
 
 MAX_WHOLE_ORBITALS = 2000
 """For the formats that are made from the dense matrix."""
+MAX_OVERLAP_ORBITALS = 400_000
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,20 @@ class Selection:
     def pieces(self, row: int) -> tuple[Layout, Iterable[BlockSparse]]:
         """The tensor's layout, and the pieces that make it up."""
         if self.tensor == "overlap":
+            if self.layout.n_orbitals > MAX_OVERLAP_ORBITALS:
+                raise InputError(
+                    "overlap", f"it is limited to {MAX_OVERLAP_ORBITALS} orbitals; ask for a block"
+                )
             whole = overlap(self.file.chain(row), self.file.level)
             return whole.layout, [whole]
         return self.file.layout(self._stored), self.file.pieces(self._stored, row)
 
     def read_block(self, place: Place, row: int) -> Floats:
         if self.tensor == "overlap":
-            return overlap(self.file.chain(row), self.file.level).block(place)
+            chain, ends = self.file.chain(row), sorted(set(place))
+            planes = np.cumsum([0, *chain.distances])[ends]
+            alone = Chain(chain.family, tuple(chain.sequence[end] for end in ends), np.diff(planes))
+            return overlap(alone, self.file.level).block(tuple(map(ends.index, place)))
         return self.file.block(self._stored, place, row)
 
     def result(self, format: str) -> Result:

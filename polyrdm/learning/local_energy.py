@@ -1,16 +1,9 @@
-"""A chain's total energy as a sum of local terms, fitted to the energies of the training rows.
-
-A term is a product of the stretches 1 - nominal/d of nearby joins. Its coefficient is a sum of weights:
-one shared by all places, one by those with the same blocks, and more for ever wider neighbourhoods. A
-neighbourhood that training never saw adds nothing, and so falls back on the narrower ones.
-"""
+"""A chain's total energy as a sum of local terms, fitted to the energies of the training rows."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import combinations_with_replacement, pairwise
 from typing import ClassVar
 
 import h5py
@@ -21,33 +14,30 @@ from scipy.sparse import csr_array, vstack
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
+from polyrdm.learning.energy_terms import (
+    PARENTS,
+    PRODUCTS,
+    SPAN,
+    STRETCH_UNIT,
+    Key,
+    Ties,
+    join_pairs,
+    product_values,
+    span_of,
+    spelt,
+    stretches_of,
+    surroundings,
+    terms_around,
+    windows,
+)
 from polyrdm.learning.evidence import fit_by_evidence
-from polyrdm.symmetry import find_symmetries, operations
 from polyrdm.types import Floats, Ints
 
 Samples = tuple[Chain, Floats, Floats]
 """A chain, k conformations of it [k, blocks - 1] in ångström, and their energies [k] in hartree."""
 
-Product = tuple[int, ...]
-"""The joins whose stretches are multiplied, counted from the first of them."""
-
-Key = tuple[Product, str]
-"""A product and its neighbourhood, spelt one letter a block. The empty word stands for anywhere."""
-
 MAX_ROWS = 1000
 MAX_WEIGHTS = 3000
-
-_STRETCH_UNIT = 0.05
-# By the order of a product, the most steps between its joins, and the most neighbours heeded on each side.
-_SPANS = {1: 0, 2: 6, 3: 3, 4: 2, 5: 1, 6: 0}
-_CONTEXTS = {0: 12, 1: 12, 2: 3, 3: 1, 4: 0, 5: 0, 6: 0}
-_SPAN, _CONTEXT = max(_SPANS.values()), max(_CONTEXTS.values())
-_PRODUCTS: list[Product] = [()] + [
-    (0, *rest)
-    for order, span in _SPANS.items()
-    for rest in combinations_with_replacement(range(span + 1), order - 1)
-]
-_PARENTS = [_PRODUCTS.index(product[:-1]) for product in _PRODUCTS]
 
 # The search for prior widths starts here: one factor for each of `_traits`, the first in hartree.
 _WIDTHS = np.log([9e-4, 5, 0.06, 0.25, 0.1, 0.4, 0.025, 0.2])
@@ -66,20 +56,20 @@ class Surface:
     nominal_energy: float | None
     coefficients: Floats
     kinds: Ints
-    reach: ClassVar[int] = _SPAN
+    reach: ClassVar[int] = SPAN
     """No term couples joins more steps apart."""
 
     def __call__(self, distances: Floats) -> tuple[float, Floats]:
         """The energy above that at nominal distances in hartree, and its gradient in hartree/ångström."""
-        joins, stretches = len(distances), _stretches(self.nominal, distances)
-        values, adjoints = _products(stretches), self.coefficients.take(self.kinds, axis=1)
+        joins, stretches = len(distances), stretches_of(self.nominal, distances)
+        values, adjoints = product_values(stretches), self.coefficients.take(self.kinds, axis=1)
         energy = float(np.vdot(adjoints[1:], values[1:]))
         slopes = np.zeros_like(stretches)
-        for number in range(len(_PRODUCTS) - 1, 0, -1):
-            parent, last = _PARENTS[number], _PRODUCTS[number][-1]
+        for number in range(len(PRODUCTS) - 1, 0, -1):
+            parent, last = PARENTS[number], PRODUCTS[number][-1]
             slopes[last : last + joins] += adjoints[number] * values[parent]
             adjoints[parent] += adjoints[number] * stretches[last : last + joins]
-        return energy, slopes[:joins] * self.nominal / (_STRETCH_UNIT * distances**2)
+        return energy, slopes[:joins] * self.nominal / (STRETCH_UNIT * distances**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +91,7 @@ class LocalEnergy:
     def fit(cls, samples: Sequence[Samples]) -> "LocalEnergy":
         samples = _thinned(samples)
         family = samples[0][0].family
-        ties, join_ties = _Ties(family), _Ties(family)
+        ties, join_ties = Ties(family), Ties(family)
         design = _stacked([_design(chain, distances, ties) for chain, distances, _ in samples])
         counts = _stacked([_join_counts(chain, len(rows), join_ties) for chain, rows, _ in samples]).toarray()
         energies = np.concatenate([energies for _, _, energies in samples])
@@ -126,21 +116,21 @@ class LocalEnergy:
         if self.rmse is None:
             raise InputError("model", "it had too few rows to learn energies from; train it on 20 or more")
         constant = self._constant(chain)
-        neighbourhoods, kinds = _neighbourhoods(_spelt(chain))
-        coefficients = np.zeros((len(_PRODUCTS), len(neighbourhoods)))
+        neighbourhoods, kinds = surroundings(spelt(chain))
+        coefficients = np.zeros((len(PRODUCTS), len(neighbourhoods)))
         for kind, neighbourhood in enumerate(neighbourhoods):
-            numbers, keys = zip(*_terms(neighbourhood), strict=True)
+            numbers, keys = zip(*terms_around(neighbourhood), strict=True)
             coefficients[:, kind] = np.bincount(numbers, [self.weights.get(key, 0.0) for key in keys])
         nominal_energy = None if constant is None else constant + float(coefficients[0, kinds].sum())
         return Surface(chain.nominal, nominal_energy, coefficients, kinds)
 
     def _constant(self, chain: Chain) -> float | None:
-        counts, pairs = np.zeros(len(self.constants)), _pairs(chain)
+        counts, pairs = np.zeros(len(self.constants)), join_pairs(chain)
         for pair, count in pairs.items():
             if pair in self.joins:
                 counts[self.joins[pair]] += count
             elif " " not in pair:
-                names = " and ".join(chain.sequence[_spelt(chain).index(pair) :][:2])
+                names = " and ".join(chain.sequence[spelt(chain).index(pair) :][:2])
                 raise InputError("sequence", f"no training chain joins {names}; train on one that does")
         is_fixed = np.allclose(self.fixed @ (counts @ self.fixed), counts, rtol=0, atol=1e-6)
         return float(counts @ self.constants) if is_fixed and counts.sum() == pairs.total() else None
@@ -159,111 +149,28 @@ class LocalEnergy:
         return cls(family, weights, joins, group["constants"][:], group["fixed"][:], rmse)
 
 
-class _Ties:
-    """Gives each key a column, which it shares with its images under the family's symmetries."""
-
-    def __init__(self, family: Family) -> None:
-        letters = _letters(family)
-        self.columns: dict[Key, int] = {}
-        self.leaders: list[Key] = []
-        self._nominal = {(letters[a], letters[b]): round(d, 6) for (a, b), d in family.joins.items()}
-        self._maps = [
-            ({ord(letters[name]): letters.get(image, "?") for name, image in op.labels.items()}, op.reverses)
-            for op in operations(family, find_symmetries(family))
-        ]
-
-    def column(self, key: Key) -> int:
-        if key not in self.columns:
-            product, word = key
-            mirrored = tuple(product[-1] - join for join in reversed(product))
-            for table, reverses in self._maps:
-                step = -1 if reverses else 1
-                image = word.translate(table)[::step]
-                if self._distances(image)[::step] == self._distances(word):
-                    self.columns.setdefault((mirrored if reverses else product, image), len(self.leaders))
-            self.leaders.append(key)
-        return self.columns[key]
-
-    def _distances(self, word: str) -> list[float | None]:
-        return [self._nominal.get(pair) for pair in pairwise(word.strip())]
-
-
-def _letters(family: Family) -> dict[str, str]:
-    return {name: chr(ord("A") + number) for number, name in enumerate(sorted(family.blocks))}
-
-
-def _spelt(chain: Chain) -> str:
-    return "".join(map(_letters(chain.family).__getitem__, chain.sequence))
-
-
-def _pairs(chain: Chain) -> Counter[str]:
-    """The joins, and each end as a join to a blank."""
-    return Counter(map("".join, pairwise(f" {_spelt(chain)} ")))
-
-
-def _neighbourhoods(word: str) -> tuple[list[str], Ints]:
-    """The distinct surroundings of the joins, blank beyond the caps, and which of them each join has."""
-    padded, width = " " * _CONTEXT + word + " " * _CONTEXT, 2 * _CONTEXT + 2
-    numbers: dict[str, int] = {}
-    kinds = [numbers.setdefault(padded[join : join + width], len(numbers)) for join in range(len(word) - 1)]
-    return list(numbers), np.array(kinds)
-
-
-@cache
-def _windows() -> list[tuple[int, Product, slice]]:
-    return [
-        (number, product, slice(_CONTEXT - context, _CONTEXT + _span(product) + 2 + context))
-        if context >= 0
-        else (number, product, slice(0))
-        for number, product in enumerate(_PRODUCTS)
-        for context in range(-1 if product else 1, _CONTEXTS[len(product)] + 1)
-    ]
-
-
-def _terms(neighbourhood: str) -> Iterator[tuple[int, Key]]:
-    """Every weight that belongs to a join with these surroundings, after the number of its product."""
-    return ((number, (product, neighbourhood[window])) for number, product, window in _windows())
-
-
-def _span(product: Product) -> int:
-    return max(product, default=0)
-
-
 def _traits(key: Key) -> list[float]:
     """What a weight's prior width depends on: the logarithm of the width is linear in these."""
     product, word = key
-    order, span = len(product), _span(product)
+    order, span = len(product), span_of(product)
     context = (len(word) - span - 2) // 2
     reach = [span > 0, np.log(max(span, 1)), word != "", context > 0, np.log(max(context, 1))]
     return [1, order < 2, max(order - 2, 0), *reach]
 
 
-def _stretches(nominal: Floats, distances: Floats) -> Floats:
-    """[blocks - 1 + span, ...], zero beyond the last join. A bond's energy is nearly quadratic in them."""
-    stretches = ((1 - nominal / distances) / _STRETCH_UNIT).T
-    return np.concatenate([stretches, np.zeros((_SPAN, *stretches.shape[1:]))])
-
-
-def _products(stretches: Floats) -> Floats:
-    """[products, blocks - 1, ...]: each product, starting from each join."""
-    joins = len(stretches) - _SPAN
-    values = np.ones((len(_PRODUCTS), joins, *stretches.shape[1:]))
-    for number, product in enumerate(_PRODUCTS[1:], start=1):
-        np.multiply(values[_PARENTS[number]], stretches[product[-1] :][:joins], out=values[number])
-    return values
-
-
-def _design(chain: Chain, distances: Floats, ties: _Ties) -> csr_array:
+def _design(chain: Chain, distances: Floats, ties: Ties) -> csr_array:
     """[k, columns so far]: what multiplies each weight in each conformation."""
-    neighbourhoods, kinds = _neighbourhoods(_spelt(chain))
-    columns = np.array([[ties.column(key) for _, key in _terms(around)] for around in neighbourhoods])[kinds]
-    values = _products(_stretches(chain.nominal, distances))[[number for number, _, _ in _windows()]]
+    neighbourhoods, kinds = surroundings(spelt(chain))
+    columns = np.array([[ties.column(key) for _, key in terms_around(around)] for around in neighbourhoods])[
+        kinds
+    ]
+    values = product_values(stretches_of(chain.nominal, distances))[[number for number, _, _ in windows()]]
     sums = csr_array((np.ones(columns.size), (np.arange(columns.size), columns.T.ravel())))
     return csr_array(values.reshape(columns.size, -1).T) @ sums
 
 
-def _join_counts(chain: Chain, rows: int, ties: _Ties) -> csr_array:
-    counts = np.bincount([ties.column(((), pair)) for pair in _pairs(chain).elements()])
+def _join_counts(chain: Chain, rows: int, ties: Ties) -> csr_array:
+    counts = np.bincount([ties.column(((), pair)) for pair in join_pairs(chain).elements()])
     return csr_array(np.tile(counts.astype(float), (rows, 1)))
 
 

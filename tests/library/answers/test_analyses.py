@@ -73,7 +73,7 @@ def test_falloff_lists_the_largest_elements(analyse, datasets):
     blocks = abs(datasets["ten"].rdm1(0)).reshape(10, 2, 10, 2).max(axis=(1, 3))
     assert dataset["largest"][:6] == pytest.approx([blocks.diagonal(step).max() for step in range(6)])
     assert dataset["decay_length"] == pytest.approx(model["decay_length"], rel=0.2)
-    assert decay_steps([9, 9, *np.exp(-np.arange(2, 9) / 1.7)]) == pytest.approx(1.7)
+    assert decay_steps([9, 9, *np.exp(-np.arange(2, 14).clip(0, 8) / 1.7)]) == pytest.approx(1.7)
 
 
 @pytest.mark.parametrize(

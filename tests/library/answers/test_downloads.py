@@ -92,6 +92,9 @@ def test_overlap_keeps_the_electron_count(download, solved, level):
     overlap = scipy.sparse.load_npz(download(result, "npz", "overlap")).toarray()
     assert overlap == pytest.approx(result.molecule().intor("int1e_ovlp"), abs=1e-9)
     assert np.vdot(overlap, np.load(download(None, "npy"))) == pytest.approx(20, abs=1e-8)
+    for block in ((1, 0), (1, 1)):
+        found = np.load(download(None, "npy", "overlap", block=block))
+        assert found == pytest.approx(overlap[result.rdm1.layout.slices(block)], abs=1e-12)
 
 
 @pytest.mark.parametrize("level", POLARISED)

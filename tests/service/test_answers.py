@@ -1,0 +1,81 @@
+"""Properties, mechanics, analyses and file formats over HTTP. The library's tests check their science."""
+
+import io
+
+import ase.io
+import numpy as np
+import pytest
+from pyscf import scf
+from pyscf.tools import molden
+
+from tests.service.harness import checked, refusal
+from tests.service.samples import ladder, ladder_chain, plain_molecule
+
+
+def test_a_references_properties_and_files_describe_one_molecule(service):
+    job = service.run("/v1/references", **ladder(3, distances=[1.9, 2.2], properties=["levels", "charges"]))
+    mol, path = plain_molecule(ladder_chain(3, [1.9, 2.2])), f"/v1/jobs/{job['id']}"
+    field = scf.RHF(mol).run()
+    assert job["result"]["homo"] == pytest.approx(field.mo_energy[2], abs=1e-5)
+    assert job["result"]["charges"]["mulliken"]["atoms"] == pytest.approx(field.mulliken_pop()[1], abs=1e-5)
+    assert service.get(f"{path}/orbitals")["labels"] == [" ".join(label.split()) for label in mol.ao_labels()]
+    assert service.matrix(job, "overlap") == pytest.approx(mol.intor("int1e_ovlp"), abs=1e-9)
+    atoms = ase.io.read(io.TextIOWrapper(service.download(f"{path}/xyz")), format="xyz")
+    assert atoms.positions == pytest.approx(mol.atom_coords("angstrom"), abs=1e-7)
+    assert "has no report" in refusal(service.http.get(f"{path}/analysis"), 409)
+
+
+def test_a_row_of_a_batch_comes_as_molden_cube_and_trexio(service, model, tmp_path):
+    job = service.run("/v1/predictions", model=model, monomers=6, conformations=[[2.0] * 5, [2.05] * 5])
+    path = f"/v1/jobs/{job['id']}/rdm1"
+    (tmp_path / "molden").write_bytes(service.download(path, format="molden", row=1).read())
+    _, _, orbitals, occupations, *_ = molden.load(tmp_path / "molden")
+    assert orbitals * occupations @ orbitals.T == pytest.approx(service.matrix(job)[1], abs=1e-4)
+    assert service.download(path, format="cube", row=1).read().startswith(b"Electron density")
+    assert service.download(path, format="trexio", row=1).read().startswith(b"\x89HDF")
+    assert "pick one with row" in refusal(service.http.get(path, params={"format": "cube"}))
+
+
+def test_a_relaxed_chain_has_its_matrix_its_energy_and_its_place_in_a_scan(service):
+    chain = {"model": "polyethylene", "monomers": 9}
+    job = service.run("/v1/relaxations", **chain, tension_nn=1.0, properties=["dipole"])
+    relaxed = job["result"]
+    predicted = service.run("/v1/predictions", **chain, distances=relaxed["distances"])
+    assert np.array_equal(service.matrix(job), service.matrix(predicted))
+    energy = service.run("/v1/energies", **chain, distances=relaxed["distances"])["result"]
+    assert energy["local_energy"] == relaxed["local_energy"]
+    scanned = service.run("/v1/scans", **chain, strains=[relaxed["strain"]])["result"]
+    assert scanned["force_nn"] == pytest.approx([1.0], abs=1e-4)
+    assert "model's range" in refusal(service.http.post("/v1/scans", json=chain | {"strains": [0.5]}))
+    failed = service.wait(service.submit("/v1/relaxations", **chain, tension_nn=100.0))
+    assert failed["status"] == "failed"
+    assert "model's range" in failed["error"]["detail"]
+
+
+def test_an_analysis_comes_as_json_and_as_pictures(service, model, dataset):
+    job = service.run("/v1/analyses", analysis="errors", model=model, dataset=dataset)
+    path = f"/v1/jobs/{job['id']}/analysis"
+    assert service.get(path).keys() - job["result"].keys() == {"series"}
+    assert service.download(path, format="png").read().startswith(b"\x89PNG")
+    assert f"{model} on {dataset}" in service.download(path, format="svg").read().decode()
+    refusal(service.http.get(f"/v1/jobs/{job['id']}/rdm1"))
+    refusal(service.http.post("/v1/analyses", json={"analysis": "falloff", "datasets": ["absent"]}), 404)
+    assert "learning_curve" in refusal(service.http.post("/v1/analyses", json={"analysis": "other"}))
+
+
+def test_xyz_and_csv_become_the_fields_of_a_request(idle_api):
+    api, chain = idle_api(), {"family": "polyethylene", "monomers": 2, "distances": [1.25, 1.3, 1.2]}
+    text = checked(api.post("/v1/chains/xyz", json=chain)).text
+    found = checked(api.post("/v1/chains/from-xyz", content=text.encode("utf-8-sig"))).json()
+    assert found["distances"] == chain["distances"]
+    checked(api.post("/v1/references", json=found))
+    assert "atom 5 (C) does not fit" in refusal(
+        api.post("/v1/chains/from-xyz", content=text.replace("-0.420", "-0.520"))
+    )
+    assert "UTF-8" in refusal(api.post("/v1/chains/from-xyz", content=text.encode("utf-16")))
+
+    table = api.post(
+        "/v1/chains/from-csv?family=polyethylene&monomers=2", content="1,25;1,3;1,2\n1,3;1,3;1,3"
+    )
+    assert checked(table).json()["conformations"] == [chain["distances"], [1.3] * 3]
+    checked(api.post("/v1/datasets", json=table.json() | {"name": "table"}))
