@@ -36,9 +36,14 @@ def serve(settings: Settings, host: str, port: int, queues: Sequence[Queue]) -> 
 
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            self.should_exit = True
+            self.should_exit = (
+                True  # Uvicorn's own would also raise the signal again, before the workers stop.
+            )
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             service.watcher.close()
             supervisor.stopping.set()
+            await super().shutdown(sockets)
 
     workers = Thread(target=supervisor.run)
     workers.start()

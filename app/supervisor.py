@@ -25,7 +25,7 @@ class Supervisor:
     def __init__(self, settings: Settings, queues: Sequence[Queue], node: str) -> None:
         self.stopping = Event()
         self._settings, self._node = settings, node
-        calculations = settings.processes or min(settings.threads, MOST_CALCULATIONS)
+        calculations = settings.processes or (1 if settings.gpu else min(settings.threads, MOST_CALCULATIONS))
         counts = {
             "fast": max(1, calculations // THREADS_PER_FAST_WORKER),
             "heavy": 1,
@@ -56,6 +56,7 @@ class Supervisor:
         threads = str(1 if queue == "fast" else settings.threads)
         environment = os.environ | {
             "POLYRDM_DATA_DIR": str(settings.data_dir),
+            "POLYRDM_GPU": str(settings.gpu),
             "POLYRDM_THREADS": threads,
             "POLYRDM_MEMORY": str(int(settings.memory)),
             **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), threads),

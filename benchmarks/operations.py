@@ -6,10 +6,12 @@ It needs PostgreSQL's and Redis's programs.
 """
 
 import argparse
+import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+import psutil
 from sqlalchemy import insert
 
 from benchmarks.report import header, row
@@ -23,6 +25,7 @@ from tests.service.harness import checked, on_each_stack
 from tests.service.servers import until
 
 CLIENTS, PREDICTIONS, STORED_JOBS = 32, 5000, 100_000
+API_BYTES = 2 * 10**9
 
 
 def soak(service):
@@ -62,7 +65,9 @@ def lists(service):
 
 def refusals(service):
     def refused(path, body):
-        assert service.http.post(path, json=body).is_client_error
+        assert service.http.post(
+            path, content=body, headers={"Content-Type": "application/json"}
+        ).is_client_error
 
     chain = {"family": "polyethylene", "monomers": 50_000}
     requests = [
@@ -70,12 +75,21 @@ def refusals(service):
         ("/v1/references", chain | {"level": {"method": "ccsd"}}),
         ("/v1/datasets", chain | {"name": "a", "count": 20_000}),
         ("/v1/datasets", chain | {"name": "a", "count": 10}),
+        ("/v1/datasets", chain | {"name": "a", "conformations": [["x"] * 50_000] * 100}),
+        ("/v1/references", {"family": "x" * 40 * 10**6}),
         ("/v1/predictions", {"model": "polyethylene", "monomers": 10**9}),
         ("/v1/predictions", {"model": "polyethylene", "monomers": 9, "conformations": [[1.3] * 17] * 10_001}),
         ("/v1/predictions", {"model": "polyethylene", "monomers": 9, "distances": ["x"] * 5_000_000}),
     ]
-    slowest = max(seconds(refused, *request) for request in requests)
-    yield f"The slowest refusal of {len(requests)} requests past a limit", duration(slowest)
+    api = service.command.process
+    usual = api.rlimit(psutil.RLIMIT_DATA)
+    api.rlimit(psutil.RLIMIT_DATA, (API_BYTES, usual[1]))
+    slowest = max(seconds(refused, path, json.dumps(body)) for path, body in requests)
+    api.rlimit(psutil.RLIMIT_DATA, usual)
+    yield (
+        f"The slowest of {len(requests)} refusals past a limit, with the API capped at 2 GB",
+        duration(slowest),
+    )
 
 
 def stopping(service):

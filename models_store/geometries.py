@@ -50,7 +50,7 @@ class Sampling(ChainSpec):
                 "count", "give exactly one of count and conformations (a list of distance lists)"
             )
         if self.conformations is not None:
-            self._refuse_with("conformations", "sequences", "distances", "seed")
+            self._refuse_with("conformations", "sequences", "distances", "seed", "sigma")
             centre = self.build(family)
             _check_size("conformations", len(self.conformations), centre)
             return [centre.at(row) for row in checked_distances(family, centre.sequence, self.conformations)]
@@ -86,7 +86,7 @@ class Sampling(ChainSpec):
 
     def _refuse_with(self, given: str, *others: str) -> None:
         for other in others:
-            if getattr(self, other) is not None:
+            if getattr(self, other) != Sampling.model_fields[other].default:
                 raise InputError(other, f"it has no meaning beside {given}; leave one of them out")
 
 

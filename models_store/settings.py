@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     processes: PositiveInt | None = None
     memory: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total * 0.8))
     nice: int = Field(10, ge=0, le=19)
+    gpu: bool = False
 
     lease_seconds: PositiveFloat = 30
     max_attempts: PositiveInt = 4

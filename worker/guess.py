@@ -1,6 +1,7 @@
 """Where an SCF starts. The service knows models and finished neighbours; a plain script does not."""
 
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import select
 
@@ -22,10 +23,13 @@ def reference_from_best_start(
     attempt: Attempt, chain: Chain, level: Level, cumulant_range: int | None
 ) -> tuple[Reference, str]:
     """The converged reference, and what its SCF started from."""
+    run = partial(
+        run_reference, chain, level, cumulant_range, log=attempt.log, gpu=attempt.store.settings.gpu
+    )
     if start := _prediction(attempt, chain, level) or _neighbour(attempt, chain):
         with suppress(CalculationError):
-            return run_reference(chain, level, cumulant_range, start[1], attempt.log), start[0]
-    return run_reference(chain, level, cumulant_range, None, attempt.log), "atomic densities"
+            return run(start[1]), start[0]
+    return run(), "atomic densities"
 
 
 def _prediction(attempt: Attempt, chain: Chain, level: Level) -> tuple[str, Floats] | None:

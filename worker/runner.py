@@ -120,7 +120,8 @@ class Runner:
                 with self._store.write() as change:
                     return action(change)
             except (OSError, *UNAVAILABLE):
-                time.sleep(1)
+                if self.stopping.wait(1):
+                    os._exit(1)
 
     def _report(self, done: int, total: int) -> None:
         self._progress = done, total

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def worker_options(command: Callable[..., None]) -> Callable[..., None]:
     """Each but `--queues` overrides the setting of the same name."""
     for option in (
+        click.option("--gpu", is_flag=True, default=None, help="Run DFT on a GPU; needs the gpu extra."),
         click.option(
             "--memory", help="Memory that the running jobs share, such as 64GB.  [default: 80% of all]"
         ),
@@ -56,6 +57,8 @@ def worker(queues: str, **options: Any) -> None:
 
     Give it the service's POLYRDM_DATABASE_URL and POLYRDM_BROKER_URL, and its data folder.
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     from app.supervisor import Supervisor
     from models_store.store import Store
     from worker.broker import celery_app
@@ -66,7 +69,9 @@ def worker(queues: str, **options: Any) -> None:
         supervisor = Supervisor(settings, _queues(queues), f"{socket.gethostname()}-pid{os.getpid()}")
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: supervisor.stopping.set())
-    supervisor.run()
+    # In a thread, because a handler that interrupted its wait could find the event's lock taken.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(supervisor.run).result()
 
 
 @contextmanager
@@ -85,6 +90,10 @@ def _configured(options: dict[str, Any]) -> Iterator["Settings"]:
         raise InputError(
             f"--{name}" if options.get(name) is not None else f"POLYRDM_{name.upper()}", fault["msg"]
         ) from None
+    if settings.gpu:  # Otherwise a worker without the extra would fail every row that it took.
+        from polyrdm.reference.gpu import gpu_version
+
+        gpu_version()
     log_as_json(settings)
     try:
         yield settings

@@ -31,6 +31,7 @@ BAD_REQUESTS = [
     ("datasets", SET | {"count": 20_000, "monomers": 90_000}, 422, "limit"),
     ("datasets", SET | {"count": 500, "sigma": 0.5, "seed": 0}, 422, "sigma"),
     ("datasets", SET | {"count": None, "conformations": [[2, 2], [2]]}, 422, "conformations[1]"),
+    ("datasets", SET | {"count": None, "conformations": [[2, 2]], "sigma": 0.1}, 422, "sigma"),
     ("datasets", SET | {"sequences": [3, 4]}, 422, "monomers"),
     ("datasets", SET | {"monomers": None, "sequences": [3, ["X"]]}, 422, "sequences[1]"),
     ("models", {"name": "m", "datasets": ["none"]}, 404, "datasets: there is no dataset none"),
