@@ -62,6 +62,8 @@ class Connection:
             headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else None,
             # The first byte of a download comes only once the whole file has been converted.
             timeout=httpx.Timeout(3600, connect=10),
+            # Clusters often set a proxy, which could not reach this machine's own service.
+            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),
         )
         self._patience, self._has_answered = patience, False
 

@@ -10,7 +10,7 @@ from polyrdm.arguments import format_of
 from polyrdm.client.connection import Connection, route
 from polyrdm.client.download import download
 from polyrdm.client.records import JobState, Status
-from polyrdm.errors import CalculationError
+from polyrdm.errors import CalculationError, InputError
 from polyrdm.progress_bar import progress_bar
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ class Job:
 
     def load(self) -> "Result":
         """The matrices of a prediction, relaxation or reference, with the job's result as their summary."""
+        if isinstance(self.wait().get("trace"), list):
+            raise InputError("conformations", f"job {self.id} is a batch; call its load_batch()")
         return self.load_batch()[0]
 
     def load_batch(self) -> list["Result"]:

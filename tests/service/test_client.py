@@ -146,6 +146,17 @@ def test_a_name_cannot_lead_to_another_route(client, name):
         client.dataset(name)
 
 
+def test_a_batch_is_not_taken_for_one_result(client, model):
+    with pytest.raises(polyrdm.InputError, match="load_batch"):
+        client.predict(model, monomers=6, conformations=[[2.0] * 5] * 2)
+
+
+def test_a_proxy_is_not_asked_for_this_machines_service(service, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    assert Client(service.url, patience=0).health().workers
+
+
 def test_waiting_for_a_cancelled_job_raises(client):
     job = client.submit.reference("polyethylene", **ENDLESS).cancel()
     with pytest.raises(JobFailed, match="cancelled") as failure:
