@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from polyrdm.errors import InputError
@@ -34,6 +34,9 @@ class Chain:
         if distances is None:
             return cls(family, sequence, nominal_distances(family, sequence))
         return cls(family, sequence, checked_distances(family, sequence, [distances], "distances")[0])
+
+    def __repr__(self) -> str:
+        return f"<Chain of {self.family.name}, {len(self)} blocks, {self.distances.sum():.3f} Å>"
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -130,7 +133,7 @@ def checked_distances(
     def place(row: int) -> str:
         return field if field == "distances" else f"{field}[{row}]"
 
-    def refuse(faulty: Floats, reason: str) -> None:
+    def refuse(faulty: NDArray[np.bool_], reason: str) -> None:
         for row, column in np.argwhere(faulty):
             value, join = distances[row, column], (sequence[column], sequence[column + 1])
             raise InputError(

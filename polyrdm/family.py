@@ -74,7 +74,7 @@ class Family(Spec):
         sideways, squares = (gaps[:, :2] ** 2).sum(axis=1), np.full(len(distances), np.inf)
         for pair in np.flatnonzero(sideways < CLOSEST_APPROACH**2):
             np.minimum(squares, sideways[pair] + (gaps[pair, 2] + distances) ** 2, out=squares)
-        return np.sqrt(squares)
+        return np.asarray(np.sqrt(squares))
 
     def sequence(self, monomers: int) -> tuple[str, ...]:
         """The blocks of the regular chain of so many monomers, from cap to cap."""

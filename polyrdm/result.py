@@ -59,6 +59,11 @@ class Result:
     cumulant: BlockSparse | None = None
     summary: dict[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        tensors = "1-RDM" if self.cumulant is None else "1-RDM and cumulant"
+        size = f"{len(self.chain)} blocks, {self.rdm1.layout.n_orbitals} orbitals"
+        return f"<{tensors} of {self.chain.family.name}, {size}, {self.level}>"
+
     def molecule(self) -> gto.Mole:
         """The PySCF molecule in whose orbitals the matrices are given."""
         return molecule(self.chain, self.level)
@@ -179,7 +184,7 @@ class ResultFile(AbstractContextManager["ResultFile"]):
     def block(self, name: TensorName, place: Place, row: int = 0) -> Floats:
         """One block, read alone, with its axes in the order of `place`."""
         layout = self.layout(name)
-        for number in np.flatnonzero((layout.places == min(images(place))).all(axis=1)):
+        for number in np.flatnonzero((layout.places == min(images(place))).all(axis=1)).tolist():
             return self.stored(name, row, number, number + 1).block(place)
         return np.zeros(layout.shape(place))
 

@@ -58,7 +58,9 @@ class Symmetry:
         self.sizes = block_sizes(family, level)
         self._map = cache(lambda number, name: self.operations[number].orbital_map(family, level, name))
 
-    def turn(self, blocks: Floats, operation: int, names: Sequence[str], back: bool = False) -> Floats:
+    def turn(
+        self, blocks: np.ndarray, operation: int, names: Sequence[str], back: bool = False
+    ) -> np.ndarray:
         """`blocks` [count, *shape], whose indices lie on the blocks `names`, in the image or back from it."""
         if operation == 0:
             return blocks
@@ -89,7 +91,7 @@ def find_symmetries(family: Family) -> Floats:
     """[count, xyz, xyz], identity first: one for each way to map the family's inner joins onto themselves."""
     inner = {name for name, _ in family.joins} & {name for _, name in family.joins}
     joins = {pair: distance for pair, distance in family.joins.items() if inner.issuperset(pair)}
-    distinct = {}
+    distinct: dict[tuple[object, ...], Floats] = {}
     for matrix in _candidates(family):
         operation = operations(family, np.array([np.eye(3), matrix]))[1]
         images = [operation.apply(pair) for pair in joins]

@@ -1,4 +1,4 @@
-"""Time polyrdm and its peers, and print the table of docs/speed.md. It takes about a quarter of an hour.
+"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes about a quarter of an hour.
 
     python -m benchmarks.speed REFERENCE [--only PART ...]
 
@@ -13,11 +13,12 @@ from tempfile import TemporaryDirectory
 from benchmarks.reference_speed import plain_ccsd, plain_dft
 from benchmarks.report import header
 from benchmarks.speed import service as http
+from benchmarks.speed.features import features
 from benchmarks.speed.timing import fresh, seconds
 from tests.service.harness import Service
 from tests.service.servers import Servers
 
-PARTS = ("library", "predictions", "datasets")
+PARTS = ("library", "predictions", "datasets", "features")
 
 
 def library(reference):
@@ -55,6 +56,15 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     header("Work", "Against", "Theirs", "Ours", "Ratio")
-    for name, part in zip(PARTS, (partial(library, arguments.reference), predictions, datasets), strict=True):
+    for name, part in zip(
+        PARTS,
+        (
+            partial(library, arguments.reference),
+            predictions,
+            datasets,
+            partial(features, arguments.reference),
+        ),
+        strict=True,
+    ):
         if name in arguments.only:
             part()

@@ -1,12 +1,9 @@
 """Each feature over HTTP, through the client and as a command, at a usual size and at ten times that.
 
-python -m benchmarks.speed.features REFERENCE
-
 The commands run against the service unless a row says otherwise, and their times include Python's start.
 """
 
 import subprocess
-import sys
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -134,7 +131,3 @@ def _measure(bench, reference):
     for copies in (1, 10):
         merge_datasets(path := bench.folder / f"rows{copies}.h5", [reference / "pe7-test.h5"] * copies)
         bench.dataset(path)
-
-
-if __name__ == "__main__":
-    features(Path(sys.argv[1]))

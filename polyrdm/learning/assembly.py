@@ -57,7 +57,7 @@ class _Step:
     fit: Fit
     rows: Ints
     numbers: Ints
-    groups: list[tuple[slice, Callable[[], Singles], list[slice]]]
+    groups: Sequence[tuple[slice, Callable[[], Singles], list[slice]]]
 
 
 class Assembler:
@@ -123,7 +123,8 @@ class Assembler:
             names = tuple(context[block] for block in occurrence.place)
             shape = tuple(block - occurrence.place[0] for block in occurrence.place)
             alike[occurrence.operation, occurrence.axes, names, shape].append((number, occurrence))
-        groups, ordered = [], []
+        groups = []
+        ordered: list[tuple[int, Occurrence]] = []
         for turn, members in alike.items():
             targets = [slice(*layout.offsets[number : number + 2].tolist()) for number, _ in members]
             groups.append(
@@ -154,7 +155,7 @@ class Assembler:
         basis = self._symmetry.turn(basis, operation, names, back=True)
         # A block that is its own transpose must be so exactly, whatever rounding did.
         own = [axes for axes in INDEX_SYMMETRIES[self.rank] if tuple(place[axis] for axis in axes) == place]
-        basis = sum(basis.transpose(0, *np.add(axes, 1)) for axes in own) / len(own)
+        basis = np.mean([basis.transpose(0, *np.add(axes, 1)) for axes in own], axis=0)
         return np.ascontiguousarray(basis, np.float32).reshape(len(basis), -1)
 
 

@@ -61,7 +61,7 @@ class Fit:
 
         constant = np.eye(terms, 1)
         columns = np.hstack([constant, coefficients, draws]).astype(np.float32)
-        descriptor, used = posterior.normal.descriptor.keeping(columns.any(axis=1))
+        descriptor, used = posterior.normal.descriptor.keeping(np.count_nonzero(columns, axis=1) > 0)
         return cls(
             descriptor, columns[used], Packed.of(np.vstack([_rounded(samples.mean, tolerance), basis]))
         )

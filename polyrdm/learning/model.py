@@ -45,6 +45,10 @@ class Model:
     seen: NDArray[np.uint64]
     energy: LocalEnergy
 
+    def __repr__(self) -> str:
+        rows = sum(dataset.rows for dataset in self.info.datasets)
+        return f"<Model of {self.family.name}, {self.level}, {self.info.method}, from {rows} rows>"
+
     @property
     def family(self) -> Family:
         return self.info.family

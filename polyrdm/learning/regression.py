@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from polyrdm.learning.descriptor import Descriptor, Singles
+from polyrdm.learning.descriptor import Channel, Descriptor, Singles
 from polyrdm.learning.prior import Prior
 from polyrdm.types import Floats
 
@@ -104,8 +104,12 @@ class Posterior:
         draws *= self.widths[:, None]
         # The terms left out resemble the narrowest that are in, and grow as those do away from the data.
         narrow = self.widths <= np.quantile(self.widths[self.normal.gram.diagonal() > 0], 0.4)
-        omitted = random.normal(size=draws.shape) * (self.widths * narrow)[:, None]
-        omitted *= np.sqrt(noise * COMMITTEE / np.vdot(omitted, self.normal.gram @ omitted))
+        omitted = random.normal(size=draws.shape)
+        # Under a uniform stretch or compression their errors add up, where random signs would cancel.
+        strains = self.normal.descriptor.variables[:, :1] <= Channel.LOG_STRAIN
+        omitted[:, :2] = self.normal.descriptor.features(np.where(strains, [1.0, -1.0], 1.0))
+        omitted *= (self.widths * narrow)[:, None]
+        omitted *= np.sqrt(noise / (omitted * (self.normal.gram @ omitted)).sum(axis=0))
         return np.asarray((draws + omitted) / np.sqrt(COMMITTEE))
 
 

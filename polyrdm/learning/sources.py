@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 from pyscf import lib
 
 from polyrdm.chain import Chain
@@ -65,11 +66,9 @@ class Source:
         """[rows, values] in the layout of the band. Datasets are stored by row, but read here by block."""
         size, targets = self._band.n_orbitals, list(RANKS)[: 1 + self._split]
         positions = lib.square_mat_in_trilu_indices(size)
-        order = BlockSparse.from_dense(positions, self._band).values
+        order = BlockSparse.from_dense(positions, self._band).values.astype(int)
         stored = np.result_type(self.part.arrays["rdm1_tril"].dtype, np.float32)
-        matrices = _scratch(
-            (len(targets), self.count, len(order)), np.dtype(float) if self._split else stored
-        )
+        matrices = _scratch((len(targets), self.count, len(order)), float if self._split else stored)
         for rows in _slices(self.count, _CHUNK // size**2):
             triangles = self.part.rdm1_tril(rows)
             matrices[0, rows] = triangles.take(order, axis=1)
@@ -142,7 +141,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + max(size, 1), count)) for start in range(0, count, max(size, 1)))
 
 
-def _scratch(shape: tuple[int, ...], dtype: np.dtype[np.floating]) -> Floats:
+def _scratch(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     """An array that is kept in a temporary file if it is large."""
     if np.prod(shape) < 8 * _CHUNK:
         return np.empty(shape, dtype)

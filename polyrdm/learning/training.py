@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count as count_from
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
@@ -28,6 +29,7 @@ from polyrdm.symmetry import Symmetry, find_symmetries
 from polyrdm.types import Progress, no_progress
 
 _DECAY_ROWS = 20
+_FEWEST_FOR_THREADS = 1500
 
 
 def check_training(datasets: Sequence[Dataset], spec: TrainingSpec) -> None:
@@ -99,10 +101,14 @@ class _Training:
 
         work = {target: self._instances(RANKS[target], reach) for target, reach in reaches.items()}
         done, total, assemblers = count_from(1), sum(map(len, work.values())), {}
+        pools = ThreadpoolController()
         for target, types in work.items():
             fits = {}
             for instances in types:
-                if fit := self._fit(target, instances):
+                # On a small fit, BLAS threads spend their time waiting for each other.
+                with pools.limit(limits=1 if len(instances) < _FEWEST_FOR_THREADS else None):
+                    fit = self._fit(target, instances)
+                if fit:
                     fits[instances.environment] = fit
                 progress(next(done), total)
             assemblers[target] = Assembler(RANKS[target], reaches[target], fits, self.scheme, self.symmetry)

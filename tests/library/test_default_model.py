@@ -148,7 +148,7 @@ def test_a_batch_is_its_conformations_one_by_one(tmp_path):
             assert summary["dipole_debye"][row] == pytest.approx(single.summary["dipole_debye"], abs=1e-2)
 
 
-def test_the_worst_block_is_at_the_strained_bond():
+def test_the_worst_block_spans_the_strained_bond():
     model, chain = shipped_model("polyethylene"), Chain.build(POLYETHYLENE, 30)
     summaries = []
     for strain in (0, -0.15, -0.25):
@@ -156,7 +156,8 @@ def test_the_worst_block_is_at_the_strained_bond():
         summaries.append(predict(model, chain).summary)
     assert summaries[0]["estimated_rmse"] < summaries[1]["estimated_rmse"] < summaries[2]["estimated_rmse"]
     worst = summaries[2]["worst_block"]
-    assert all(abs(block - 40.5) < 4 for block in worst["blocks"])
+    first, last = worst["blocks"]
+    assert first <= 40 < last < first + 10
     assert worst["estimated_rmse"] > 10 * summaries[2]["estimated_rmse"]
 
 
