@@ -205,9 +205,8 @@ def figures(study, folder):
 
         reports[name] = study.kept(f"figure-{name}", compute)
         # A palette makes the files a third of the size.
-        Image.open(BytesIO(draw(reports[name], "png"))).quantize(64, dither=0).save(
-            folder / f"{name}.png", optimize=True
-        )
+        picture = Image.open(BytesIO(draw(reports[name], "png"))).convert("RGB")
+        picture.quantize(64, Image.Quantize.FASTOCTREE).save(folder / f"{name}.png", optimize=True)
     header("Model and test", "Tensor", "Elements that vary", "Normalised RMSE: median", "90%", "99%")
     for report in (report for report in reports.values() if report["analysis"] == "errors"):
         for tensor, summary in report["tensors"].items():

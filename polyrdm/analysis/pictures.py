@@ -98,9 +98,9 @@ def _errors(figure: Figure, report: Report) -> None:
     for name, series in tensors.items():
         axes = next(panels)
         for element in series["elements"]:
-            _parity(axes, element["computed"], element["predicted"], 1)
-        axes.set_title(f"Random {_TENSORS[name]} elements", loc="right")
-        axes.set(xlabel="computed, less its mean (a.u.)", ylabel="predicted, less that mean (a.u.)")
+            _parity(axes, element["computed"], element["predicted"], 1000)
+        axes.set_title(f"Random {_TENSORS[name]} elements")
+        axes.set(xlabel="computed less mean (10⁻³ a.u.)", ylabel="predicted (10⁻³ a.u.)")
         for key, label in (("rmse", "RMSE (a.u.)"), ("normalised_rmse", "RMSE / standard deviation")):
             axes, counts, edges = next(panels), series[f"{key}_counts"], 10 ** np.array(series["log10_bins"])
             axes.stairs(counts, edges, fill=True)
@@ -113,7 +113,7 @@ def _errors(figure: Figure, report: Report) -> None:
     if energies["computed"]:
         _parity(axes := next(panels), energies["computed"], energies["predicted"], KCAL_MOL_PER_HARTREE)
         axes.set_title(f"Energy: RMSE {report['energy_rmse_kcal_mol']:.2g} kcal/mol")
-        axes.set(xlabel="computed, less its mean (kcal/mol)", ylabel="predicted (kcal/mol)")
+        axes.set(xlabel="computed less mean (kcal/mol)", ylabel="predicted (kcal/mol)")
     for unused in panels:
         unused.remove()
     figure.suptitle(f"{report['source']}, {report['conformations']} conformations")
@@ -123,7 +123,6 @@ def _parity(axes: Axes, computed: list[float], predicted: list[float], unit: flo
     axes.axline((0, 0), slope=1, color="0.6", linewidth=0.6, zorder=0)
     axes.plot(*(np.array([computed, predicted]) - np.mean(computed)) * unit, "o", markersize=3.5)
     axes.locator_params(nbins=4)
-    axes.ticklabel_format(scilimits=(-2, 3))
 
 
 def _schemes(figure: Figure, report: Report) -> None:
