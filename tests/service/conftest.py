@@ -18,7 +18,11 @@ from tests.service.servers import Servers
 def servers(pytestconfig):
     """PostgreSQL and Redis, or None on the embedded stack."""
     with ExitStack() as stack:
-        yield stack.enter_context(Servers()) if pytestconfig.getoption("stack") == "servers" else None
+        yield (
+            stack.enter_context(Servers(fsync=False))
+            if pytestconfig.getoption("stack") == "servers"
+            else None
+        )
 
 
 @pytest.fixture(scope="session")

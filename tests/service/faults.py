@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -15,8 +16,32 @@ from tests.service.servers import until
 ROWS, SEED = 8, 4
 
 
+class FullPipe:
+    """A named pipe on which a writer blocks until it is released."""
+
+    def __init__(self, path):
+        os.mkfifo(path)
+        self._path, self._file = path, os.fdopen(os.open(path, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0)
+        while self._file.write(bytes(4096)):
+            pass
+
+    def has_writer(self):
+        for pid in set(psutil.pids()) - {os.getpid()}:
+            with suppress(OSError):
+                if any(link.readlink() == self._path for link in Path(f"/proc/{pid}/fd").iterdir()):
+                    return True
+        return False
+
+    def release(self):
+        self._file.read()
+        until(lambda: not self.has_writer())
+
+    def close(self):
+        self._file.close()
+
+
 class HeldDataset:
-    """The first attempt at each `held` row blocks in its calculation, on a log that is a named pipe.
+    """The first attempt at each `held` row blocks in its calculation, because its log is a `FullPipe`.
 
     It is submitted through an API without workers, so no fault depends on timing.
     """
@@ -26,23 +51,24 @@ class HeldDataset:
         request = ladder(4, name="held", count=ROWS, seed=SEED)
         self.id = checked(api.post("/v1/datasets", json=request)).json()["id"]
         rows = api.get(f"/v1/jobs/{self.id}/rows").json()["items"]
-        self._pipes = {number: self.store.files.log(rows[number]["id"], 0) for number in held}
+        self._pipes = {number: FullPipe(self.store.files.log(rows[number]["id"], 0)) for number in held}
+
+    def close(self):
         for pipe in self._pipes.values():
-            os.mkfifo(pipe)
+            pipe.close()
 
     def rows(self):
         return self.service.get(f"/v1/jobs/{self.id}/rows")["items"]
 
     def reach(self, service):
-        """Wait until the held rows are running."""
+        """Wait until the held rows are in their calculations."""
         self.service = service
-        until(lambda: all(self.rows()[number]["status"] == "running" for number in self.held))
+        until(lambda: all(pipe.has_writer() for pipe in self._pipes.values()))
         self.finished_before = [row for row in self.rows() if row["status"] == "succeeded"]
         assert 0 < len(self.finished_before) < ROWS - len(self.held)
 
     def release(self, number=3):
-        with self._pipes[number].open() as pipe:
-            pipe.read()
+        self._pipes[number].release()
 
     def errors(self, number=3):
         return [attempt["error"] for attempt in self.rows()[number]["attempts"]]

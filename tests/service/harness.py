@@ -107,6 +107,13 @@ class Service:
         """The job, which must succeed."""
         return succeeded(checked(self.http.post(path, params={"wait": 850}, json=body)).json())
 
+    def stored_files(self):
+        """Once no job is left that could add one."""
+        until(
+            lambda: not any(self.get("/v1/jobs", status=status)["items"] for status in ("queued", "running"))
+        )
+        return set((self.data / "files").iterdir())
+
     def upload(self, name, content, **parameters):
         return self.http.post(
             "/v1/datasets/import", params={"name": name, "wait": 850, **parameters}, content=content

@@ -28,8 +28,8 @@ def until(condition, seconds=120):
 
 
 class Postgres:
-    def __init__(self, host="127.0.0.1"):
-        self.host, self.port = host, free_port()
+    def __init__(self, host, fsync):
+        self.host, self.port, self._fsync = host, free_port(), fsync
         self._folder = Path(tempfile.mkdtemp(prefix="polyrdm-postgres-"))
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         if self._user:
@@ -40,7 +40,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-h {self.host} -p {self.port} -k {self._folder}"
+        options = f"-h {self.host} -p {self.port} -k {self._folder} -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log=log", "-o", options)
 
     def stop(self):
@@ -65,7 +65,7 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host):
         self.host, self.port, self._databases = host, free_port(), 0
         self.start()
 
@@ -95,8 +95,10 @@ class Redis:
 
 
 class Servers:
-    def __init__(self, host="127.0.0.1"):
-        self.postgres, self.redis = Postgres(host), Redis(host)
+    """Timings need `fsync`. Tests, in which only processes crash, are quicker without it."""
+
+    def __init__(self, host="127.0.0.1", fsync=True):
+        self.postgres, self.redis = Postgres(host, fsync), Redis(host)
 
     def __enter__(self):
         return self

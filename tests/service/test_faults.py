@@ -32,7 +32,7 @@ def midway(idle_api, tmp_path):
 
         def start(held=(3,), **settings):
             api = idle_api(**{"lease_seconds": NEVER_EXPIRES, "processes": len(held)} | settings)
-            job = HeldDataset(api, held)
+            job = stack.enter_context(closing(HeldDataset(api, held)))
             job.reach(stack.enter_context(Service(tmp_path, ["--queues", "reference"], **api.settings)))
             return job.service, job
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -42,8 +42,8 @@ def hosts(servers):
 
 def test_a_host_is_cut_off_in_mid_job_and_joins_again(hosts, idle_api, tmp_path):
     with ExitStack() as stack:
-        api = idle_api(lease_seconds=8, **stack.enter_context(Servers(f"{SUBNET}.1")).settings())
-        job = HeldDataset(api)
+        api = idle_api(lease_seconds=8, **stack.enter_context(Servers(f"{SUBNET}.1", fsync=False)).settings())
+        job = stack.enter_context(closing(HeldDataset(api)))
         service = stack.enter_context(Service(tmp_path, ["--queues", "none"], **api.settings))
 
         def join(host):

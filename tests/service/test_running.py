@@ -16,10 +16,6 @@ from tests.service.harness import checked, refusal, succeeded
 from tests.service.samples import ATOMS, CCSD, ladder
 
 
-def stored_files(service):
-    return set((service.data / "files").iterdir())
-
-
 def test_a_failed_row_fails_the_job_and_a_retry_touches_no_other(service):
     # CCSD cannot converge on a chain of atoms that have come apart.
     rows = [[0.8, 1.6] * 3 + [0.8], [3.0] * 7, [0.82, 1.5] * 3 + [0.8]]
@@ -63,10 +59,10 @@ def test_a_download_carries_its_checksum_and_resumes(service, model, format):
 
 
 def test_a_damaged_result_is_not_served_and_not_reused(service):
-    before = stored_files(service)
+    before = service.stored_files()
     job = service.run("/v1/references", **ladder(5))
     matrix = service.matrix(job)
-    (path,) = stored_files(service) - before
+    (path,) = service.stored_files() - before
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     for format in ("npy", "h5"):
         assert "damaged" in refusal(service.http.get(f"/v1/jobs/{job['id']}/rdm1?format={format}"), 410)
@@ -74,7 +70,7 @@ def test_a_damaged_result_is_not_served_and_not_reused(service):
 
 
 def test_deleting_frees_files_but_not_while_something_depends_on_them(service):
-    before, delete = stored_files(service), service.http.delete
+    before, delete = service.stored_files(), service.http.delete
     made = service.run("/v1/datasets", name="brief", count=4, seed=3, **ladder(4))
     service.run("/v1/models", name="brief", datasets=["brief"])
     service.run("/v1/evaluations", model="brief", dataset="brief")
@@ -88,7 +84,7 @@ def test_deleting_frees_files_but_not_while_something_depends_on_them(service):
         checked(service.http.get(f"/v1/{path}"))
         assert delete(f"/v1/{path}").status_code == 204
         refusal(service.http.get(f"/v1/{path}"), 404)
-    assert stored_files(service) <= before
+    assert service.stored_files() <= before
     assert not list((service.data / "logs").glob(f"{rows[0]['id']}*"))
     assert not (service.data / "downloads" / predicted["id"]).exists()
 

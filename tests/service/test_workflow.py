@@ -10,6 +10,7 @@ from scipy import sparse
 
 from tests.service.harness import checked, refusal, succeeded
 from tests.service.samples import CCSD, HF, ladder, ladder_chain, plain_molecule
+from tests.service.servers import until
 
 
 def solved(chain):
@@ -120,7 +121,7 @@ def test_an_export_can_be_imported_and_its_faults_are_found(service, dataset, tm
     original = service.download(f"/v1/datasets/{dataset}/export").read()
     succeeded(service.upload("copy", original, recompute_energy=True).json())
     assert service.download("/v1/datasets/copy/export").read() == original
-    stored = set((service.data / "files").iterdir())
+    stored = service.stored_files()
 
     assert "name" in refusal(service.upload("COPY", original), 409)
     assert "damaged" in refusal(service.upload("bad", original[: len(original) // 2]))
@@ -131,7 +132,7 @@ def test_an_export_can_be_imported_and_its_faults_are_found(service, dataset, tm
     failed = service.upload("bad", path.read_bytes()).json()
     assert failed["status"] == "failed" and "rdm1_tril[3]" in failed["error"]["detail"]
     refusal(service.http.get("/v1/datasets/bad"), 404)
-    assert set((service.data / "files").iterdir()) <= stored
+    until(lambda: service.stored_files() <= stored)
 
 
 def test_a_model_of_another_level_or_with_too_few_rows_is_refused(service, dataset, model):
