@@ -43,7 +43,9 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
         # The guess's natural orbitals, fullest first.
         orbitals = _diagonalise(-field.overlap @ guess @ field.overlap, basis)[1]
     history: deque[tuple[Floats, Floats]] = deque(maxlen=DIIS_SPACE)
-    diis, correction, renew_below = Diis(DIIS_SPACE), np.zeros_like(field.overlap), _FIRST_RENEWAL
+    diis, correction = Diis(DIIS_SPACE), np.zeros_like(field.overlap)
+    # A good guess is nearer the answer than the coarse grid is, so it is corrected at once.
+    renew_below = _FIRST_RENEWAL if guess is None else np.inf
     for cycle in range(1, MAX_CYCLES + 1):
         rdm1 = 2 * orbitals[:, :filled] @ orbitals[:, :filled].T
         energy, rough = field.evaluate(rdm1)
