@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -43,6 +44,7 @@ _STORAGE = (
 )
 _CHUNK = 2**14
 _PIECE = 2**22
+_parsed_family, _parsed_level = lru_cache(Family.model_validate_json), lru_cache(Level.model_validate_json)
 
 
 def conventions(level: Level) -> dict[str, str]:
@@ -150,8 +152,8 @@ class ResultFile(AbstractContextManager["ResultFile"]):
         if (version := file.attrs["version"]) != VERSION:
             file.close()
             raise InputError("version", f"the file has version {version}; version {VERSION} can be read")
-        self.family = Family.model_validate_json(file.attrs["family"])
-        self.level = Level.model_validate_json(file.attrs["level"])
+        self.family = _parsed_family(file.attrs["family"])
+        self.level = _parsed_level(file.attrs["level"])
         self.summary: dict[str, Any] = json.loads(file.attrs["summary"])
         self.sequence = tuple(file["sequence"][:].astype(str).tolist())
         distances = file["distances"][:]

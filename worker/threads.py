@@ -1,6 +1,7 @@
 """How many threads a calculation uses from moment to moment."""
 
 import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,15 +18,17 @@ def using_free_cores(pools: ThreadpoolController, most: int) -> Iterator[None]:
     """OpenMP gets `most` threads, and BLAS as many of them as there are cores to be had.
 
     OpenBLAS's threads spin while they wait for each other, so on a busy machine two are many times slower
-    than one. A signal's handler runs between two calls into BLAS, when it is safe to change their number.
+    than one. A signal's handler runs between two calls into BLAS, when it is safe to change their number,
+    unless the job has started threads of its own.
     """
-    blas, before = pools.select(user_api="blas"), _clocks()
+    blas, before, alone = pools.select(user_api="blas"), _clocks(), threading.active_count()
 
     def adjust(*_: object) -> None:
         nonlocal before
         now = _clocks()
         cores = (now[1] - before[1]) / (now[0] - before[0])
-        blas.limit(limits=max(1, min(most, int(cores + NEARLY_FREE))))
+        if threading.active_count() == alone:
+            blas.limit(limits=max(1, min(most, int(cores + NEARLY_FREE))))
         before = now
         signal.setitimer(signal.ITIMER_REAL, LOOK_SECONDS)
 

@@ -1,9 +1,12 @@
 """In process: against QMLearn, and against the bare arithmetic."""
 
+import warnings
+
 import numpy as np
 from ase import Atoms
 from qmlearn.drivers.mol import QMMol
 from qmlearn.model import QMModel
+from scipy.linalg import LinAlgWarning
 from sklearn.kernel_ridge import KernelRidge
 
 from benchmarks.report import cell, row
@@ -35,6 +38,7 @@ def best_ridge(potentials, matrices, held_out=50):
 
 
 def against_qmlearn(reference):
+    warnings.simplefilter("ignore", LinAlgWarning)  # Its most accurate ridges are the ill-conditioned ones.
     with Dataset(reference / "pe7-train.h5") as data:
         potentials = np.array([peer_molecule(data.chain(number)).vext.ravel() for number in range(len(data))])
         matrices = np.array([data.rdm1(number).ravel() for number in range(len(data))])

@@ -6,6 +6,7 @@ from functools import partial
 
 import h5py
 import numpy as np
+import psutil
 
 from benchmarks.report import row
 from benchmarks.speed.timing import duration, fresh, median, peak_memory, ratio, seconds, times
@@ -38,20 +39,15 @@ def latency(service, stack, pyscf):
     )
 
     cores = len(os.sched_getaffinity(0))
-    body = {"family": "polyethylene", "monomers": 9, "count": 4 * cores}
+    body = {"family": "polyethylene", "monomers": 9, "count": 8 * cores}
     load = service.submit("/v1/datasets", name=f"load-{secrets.token_hex(4)}", **body)
-    processes = service.command.processes()
-    until(lambda: cores_busy(processes) > 0.9 * cores)
+    until(lambda: len(service.get(f"/v1/jobs/{load}/rows", status="running")["items"]) == cores)
+    until(lambda: psutil.cpu_percent(interval=3) > 95)
     busy = float(np.quantile(times(partial(matrix, service), fresh(9, 301)), 0.95))
     assert service.get(f"/v1/jobs/{load}")["status"] == "running", "the load ended too early"
     service.http.post(f"/v1/jobs/{load}/cancel").raise_for_status()
     work = f"The same, 95th percentile, while references fill {cores} cores"
     row(work, "its idle median", duration(typical), duration(busy), f"{ratio(busy / typical)} as long")
-
-
-def cores_busy(processes):
-    """Cores in use since the last call."""
-    return sum(process.cpu_percent() for process in processes) / 100
 
 
 def scaling(service, pyscf):

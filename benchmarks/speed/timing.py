@@ -44,13 +44,14 @@ def ratio(value):
 @contextmanager
 def peak_memory(service):
     """Yields a list whose one item ends as the most bytes that the service's processes held together."""
-    peak, done, processes = [0], threading.Event(), service.command.processes()
+    peak, done, root = [0], threading.Event(), service.command.process
 
     def watch():
         while True:
             with suppress(psutil.Error):
+                processes = [root, *root.children(recursive=True)]
                 peak[0] = max(peak[0], sum(process.memory_info().rss for process in processes))
-            if done.wait(0.02):
+            if done.wait(0.05):
                 return
 
     watcher = threading.Thread(target=watch)

@@ -1,11 +1,12 @@
 """Training a model on datasets."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count as count_from
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from pyscf import lib
+from threadpoolctl import threadpool_limits
 
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
@@ -16,7 +17,7 @@ from polyrdm.learning.decay import MAX_REACH, Decay
 from polyrdm.learning.descriptor import Descriptor
 from polyrdm.learning.diagnosis import diagnosed
 from polyrdm.learning.domain import Domain
-from polyrdm.learning.environments import Scheme
+from polyrdm.learning.environments import Environment, Scheme
 from polyrdm.learning.fit import Fit
 from polyrdm.learning.info import ModelInfo, TrainingData
 from polyrdm.learning.local_energy import LocalEnergy
@@ -29,7 +30,8 @@ from polyrdm.symmetry import Symmetry, find_symmetries
 from polyrdm.types import Progress, no_progress
 
 _DECAY_ROWS = 20
-_FEWEST_FOR_THREADS = 1500
+_MOST_THREADS = 4
+"""Each may hold half a gigabyte."""
 
 
 def check_training(datasets: Sequence[Dataset], spec: TrainingSpec) -> None:
@@ -99,19 +101,10 @@ class _Training:
         reaches |= {"remainder": reach} if self.split else {}
         reaches |= {"cumulant": self.cumulant_reach} if self.level.correlated else {}
 
-        work = {target: self._instances(RANKS[target], reach) for target, reach in reaches.items()}
-        done, total, assemblers = count_from(1), sum(map(len, work.values())), {}
-        pools = ThreadpoolController()
-        for target, types in work.items():
-            fits = {}
-            for instances in types:
-                # On a small fit, BLAS threads spend their time waiting for each other.
-                with pools.limit(limits=1 if len(instances) < _FEWEST_FOR_THREADS else None):
-                    fit = self._fit(target, instances)
-                if fit:
-                    fits[instances.environment] = fit
-                progress(next(done), total)
-            assemblers[target] = Assembler(RANKS[target], reaches[target], fits, self.scheme, self.symmetry)
+        assemblers = {
+            target: Assembler(RANKS[target], reaches[target], fits, self.scheme, self.symmetry)
+            for target, fits in self._fit_all(reaches, progress).items()
+        }
 
         geometries = [(source.chain, source.distances) for source in self.sources]
         info = ModelInfo(
@@ -132,6 +125,22 @@ class _Training:
         return diagnosed(
             model, [Geometry.of(self.family, c.sequence, d[:_DECAY_ROWS]) for c, d in geometries]
         )
+
+    def _fit_all(
+        self, reaches: dict[Target, int], progress: Progress
+    ) -> dict[Target, dict[Environment, Fit]]:
+        """A thread to a type: NumPy's and SciPy's own threads would mostly wait for each other."""
+        work = [
+            (target, types) for target in reaches for types in self._instances(RANKS[target], reaches[target])
+        ]
+        fits: dict[Target, dict[Environment, Fit]] = {target: {} for target in reaches}
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(lib.num_threads(), _MOST_THREADS)) as pool:
+            found = pool.map(self._fit, *zip(*work, strict=True))
+            for done, ((target, instances), fit) in enumerate(zip(work, found, strict=True), start=1):
+                if fit:
+                    fits[target][instances.environment] = fit
+                progress(done, len(work))
+        return fits
 
     def _instances(self, rank: int, reach: int) -> Sequence[Instances]:
         return find_instances(self.sources, rank, reach, self.scheme, self.symmetry)
