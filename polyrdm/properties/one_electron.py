@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from pyscf import gto
 from pyscf.data.nist import AU2DEBYE, BOHR
-from scipy.linalg import eigh
 
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
@@ -55,7 +54,7 @@ class _Window:
         return self.charges(self.rdm1[self.orbitals], self.overlap[self.orbitals])
 
     def lowdin(self) -> Floats:
-        values, vectors = eigh(self.overlap, driver="evd")
+        values, vectors = np.linalg.eigh(self.overlap)
         root = (vectors[self.orbitals] * np.sqrt(abs(values))) @ vectors.T
         return self.charges(root @ self.rdm1, root)
 
