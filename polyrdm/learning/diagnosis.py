@@ -1,6 +1,6 @@
 """What a freshly fitted model can say about itself: its expected error, its shortest chain, its faults."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +11,16 @@ from polyrdm.learning.uncertainty import ErrorTally
 
 _LONGEST_DECAY = 3.5
 """Ångström. Saturated polymers have about 2."""
+_TRIAL_ROWS = 20
 _POOR_FIT = 3e-4
 _SMALL_TRUNCATION = 1e-3
 _SHORT_CHAIN_ERROR = 7e-6
 
 
 def diagnosed(model: Model, geometries: Sequence[Geometry]) -> Model:
-    """`geometries` are some of each training sequence's conformations."""
+    """`geometries` are the training data's."""
     info, assembler, errors = model.info, model.assemblers["rdm1"], []
-    for geometry in geometries:
+    for geometry in _resampled(geometries):
         tally, whole = ErrorTally(info, geometry), range(len(geometry.sequence))
         tally.add(assembler.assemble(geometry, whole), whole, whole)
         errors.append((np.mean(tally.rmse() ** 2), np.mean(tally.fit_rmse() ** 2)))
@@ -46,6 +47,15 @@ def diagnosed(model: Model, geometries: Sequence[Geometry]) -> Model:
     shortest = _shortest_chain(model, min(len(geometry.sequence) for geometry in geometries), total)
     found = {"training_rmse": float(total), "shortest_chain": shortest, "warnings": warnings}
     return replace(model, info=info.model_copy(update=found))
+
+
+def _resampled(geometries: Sequence[Geometry]) -> Iterator[Geometry]:
+    """New conformations, strained as the given ones are. At its own rows, a fit seems better than it is."""
+    strains = np.concatenate([geometry.distances / geometry.nominal for geometry in geometries], axis=None)
+    random = np.random.default_rng(0)
+    for geometry in geometries:
+        drawn = random.choice(strains, (_TRIAL_ROWS, len(geometry.nominal)))
+        yield replace(geometry, distances=geometry.nominal * drawn)
 
 
 def _shortest_chain(model: Model, trained: int, usual_error: float) -> int:

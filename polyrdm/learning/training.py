@@ -122,9 +122,7 @@ class _Training:
         seen = np.concatenate([fingerprints(chain.sequence, distances) for chain, distances in geometries])
         energy = LocalEnergy.fit([(s.chain, s.distances, s.part.energies[: s.count]) for s in self.sources])
         model = Model(info, self.symmetry, assemblers, seen, energy)
-        return diagnosed(
-            model, [Geometry.of(self.family, c.sequence, d[:_DECAY_ROWS]) for c, d in geometries]
-        )
+        return diagnosed(model, [Geometry.of(self.family, c.sequence, d) for c, d in geometries])
 
     def _fit_all(
         self, reaches: dict[Target, int], progress: Progress

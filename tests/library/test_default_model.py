@@ -42,6 +42,11 @@ def test_held_out_rows_are_scored_and_not_trained_on(model, data):
     assert evaluate(model, data).seen_in_training == 16
 
 
+def test_a_model_of_few_rows_knows_its_error_on_new_conformations(data):
+    model = trained(data, holdout=17)
+    assert 1 / 3 < model.info.training_rmse / model.info.metrics[0].rdm1_rmse < 3
+
+
 def test_a_saved_model_predicts_the_same(model, tmp_path):
     model.save(tmp_path / "model.h5")
     (chain,) = sampled(LADDER, 8, 1, seed=2)
