@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy REFERENCE WORK
 
-Chains that the reference folder lacks are computed into WORK, once: that takes one core some 15 minutes.
+Chains that the reference folder lacks are computed into WORK, once: that takes one core some 20 minutes.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from polyrdm.prediction import predict
 from polyrdm.reference import run_reference
 
 SHIPPED = {
-    "polyethylene": ["pe7-test", "pe8-test", "pe9-test", 20],
+    "polyethylene": ["pe7-test", "pe8-test", "pe9-test", 20, 30],
     "polyamide": ["pa3-test", "pa4-test", 7],
     "polyproline2": ["ppii9-test", "ppii12-test"],
 }
