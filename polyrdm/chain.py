@@ -104,10 +104,7 @@ def checked_sequence(family: Family, names: Sequence[str]) -> tuple[str, ...]:
                 f"sequence[{index}]", f"{family.name} has no block {name!r}; it has {listed(family.blocks)}"
             )
     sequence = tuple(spelling[name.casefold()] for name in names)
-    joins = family.joins
-    # A family may have several caps: any block that nothing can precede, or follow.
-    lefts, rights = map(set, zip(*joins, strict=True))
-    starts, ends = sorted({family.start} | lefts - rights), sorted({family.end} | rights - lefts)
+    joins, (starts, ends) = family.joins, family.caps
     if len(sequence) < 2 or sequence[0] not in starts or sequence[-1] not in ends:
         raise InputError(
             "sequence",

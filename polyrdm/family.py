@@ -55,6 +55,12 @@ class Family(Spec):
         return {(left, right): distance for left, right, distance in self.nominal_distances}
 
     @cached_property
+    def caps(self) -> tuple[list[str], list[str]]:
+        """What may start a chain, and end one: the blocks named, and any that nothing precedes or follows."""
+        lefts, rights = map(set, zip(*self.joins, strict=True))
+        return sorted({self.start} | lefts - rights), sorted({self.end} | rights - lefts)
+
+    @cached_property
     def electrons(self) -> dict[str, int]:
         """The electrons of each neutral block, core electrons included."""
         return {

@@ -103,8 +103,7 @@ def _recognised(atoms: list[_Atom], families: Iterable[Family]) -> Chain:
 
 
 def _chain(atoms: list[_Atom], family: Family) -> Chain:
-    lefts, rights = map(set, zip(*family.joins, strict=True))
-    options = sorted({family.start} | lefts - rights)
+    options, _ = family.caps
     placed: list[_Placement] = []
     tried: list[_Placement] = []
     done = 0

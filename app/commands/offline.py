@@ -5,13 +5,12 @@ from pathlib import Path
 
 import click
 
+from app.commands.shell import EXISTING_FILE
 from polyrdm.errors import CalculationError, InputError
-
-_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("geometries", type=_EXISTING_FILE)
+@click.argument("geometries", type=EXISTING_FILE)
 @click.option(
     "--slice", "share", default="0/1", metavar="I/N", help="Compute rows I, I + N, I + 2N and so on."
 )
@@ -42,7 +41,7 @@ def compute(geometries: Path, share: str, output: Path) -> None:
 
 
 @click.command()
-@click.argument("geometries", type=_EXISTING_FILE)
+@click.argument("geometries", type=EXISTING_FILE)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A file."
