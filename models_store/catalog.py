@@ -1,6 +1,5 @@
 """Families, datasets and models: finding, adding and deleting them."""
 
-from functools import lru_cache
 from typing import TypeVar
 
 from pydantic_core import to_json
@@ -19,10 +18,9 @@ from models_store.tables import (
     TrainingSource,
 )
 from polyrdm.errors import InputError
-from polyrdm.family import Family, builtin_families, listed
+from polyrdm.family import Family, builtin_families, family_from_json, listed
 
 N = TypeVar("N", bound=Named)
-_parsed_family = lru_cache(maxsize=64)(Family.model_validate_json)
 
 
 def lookup(session: Session, table: type[N], name: str) -> N | None:
@@ -48,7 +46,7 @@ def family(session: Session, name: str | None) -> Family:
 
 
 def parsed_family(record: FamilyRecord) -> Family:
-    return _parsed_family(to_json(record.definition))
+    return family_from_json(to_json(record.definition))
 
 
 def is_registered(session: Session, candidate: Family) -> bool:

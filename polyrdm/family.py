@@ -1,7 +1,7 @@
 """A polymer family: rigid building blocks, and the pairs of them that may be neighbours."""
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from typing import Annotated, Self
@@ -137,6 +137,10 @@ class Family(Spec):
                     f"at {distance} Å, atoms of {left} and {right} overlap, {gap:.2f} Å apart; "
                     f"atoms must be at least {CLOSEST_APPROACH} Å apart",
                 )
+
+
+family_from_json = lru_cache(Family.model_validate_json)
+"""Kept, because checking a family takes longer than a small request does."""
 
 
 def listed(items: Iterable[object]) -> str:

@@ -15,7 +15,7 @@ from pyscf import gto
 
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
-from polyrdm.family import Family
+from polyrdm.family import family_from_json
 from polyrdm.hdf5 import open_hdf5
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes, molecule, orbital_labels
@@ -44,7 +44,7 @@ _STORAGE = (
 )
 _CHUNK = 2**14
 _PIECE = 2**22
-_parsed_family, _parsed_level = lru_cache(Family.model_validate_json), lru_cache(Level.model_validate_json)
+_parsed_level = lru_cache(Level.model_validate_json)
 
 
 def conventions(level: Level) -> dict[str, str]:
@@ -152,7 +152,7 @@ class ResultFile(AbstractContextManager["ResultFile"]):
         if (version := file.attrs["version"]) != VERSION:
             file.close()
             raise InputError("version", f"the file has version {version}; version {VERSION} can be read")
-        self.family = _parsed_family(file.attrs["family"])
+        self.family = family_from_json(file.attrs["family"])
         self.level = _parsed_level(file.attrs["level"])
         self.summary: dict[str, Any] = json.loads(file.attrs["summary"])
         self.sequence = tuple(file["sequence"][:].astype(str).tolist())

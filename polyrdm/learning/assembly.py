@@ -10,7 +10,7 @@ import numpy as np
 
 from polyrdm.chain import nominal_distances
 from polyrdm.family import Family
-from polyrdm.learning.descriptor import Channel, Singles, label_channels, variable_table
+from polyrdm.learning.descriptor import Singles, channel_count, variable_table
 from polyrdm.learning.environments import Environment, Occurrence, Scheme, Typing, shifted, widened
 from polyrdm.learning.fit import Fit
 from polyrdm.sparse import INDEX_SYMMETRIES, Layout
@@ -136,7 +136,7 @@ class Assembler:
             )
             ordered += members
         numbers, operations, anchors = np.array([(n, o.operation, o.anchor) for n, o in ordered]).T
-        fit, channels = self.fits[environment], Channel.LABEL + len(label_channels(self._symmetry.operations))
+        fit, channels = self.fits[environment], channel_count(self._symmetry.operations)
         return _Step(fit, fit.descriptor.rows(operations, anchors, channels, len(context)), numbers, groups)
 
     def _turned_basis(

@@ -34,6 +34,10 @@ def label_channels(operations: Sequence[Operation]) -> dict[str, int]:
     return {label: Channel.LABEL + number for number, label in enumerate(labels)}
 
 
+def channel_count(operations: Sequence[Operation]) -> int:
+    return Channel.LABEL + len(label_channels(operations))
+
+
 def variable_table(
     sequence: Sequence[str],
     nominal: Floats,

@@ -14,7 +14,7 @@ from pyscf import lib
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, Part
 from polyrdm.learning.decay import MAX_REACH
-from polyrdm.learning.descriptor import Channel, Descriptor, Singles, label_channels, variable_table
+from polyrdm.learning.descriptor import Descriptor, Singles, channel_count, variable_table
 from polyrdm.learning.environments import Environment, Occurrence, Scheme, Typing
 from polyrdm.level import Level
 from polyrdm.natural_orbitals import nearest_idempotent
@@ -93,7 +93,7 @@ class Instances:
 
     def values(self, descriptor: Descriptor, symmetry: Symmetry) -> list[Singles]:
         """For each member, its variables, [variables, rows]."""
-        channels = Channel.LABEL + len(label_channels(symmetry.operations))
+        channels = channel_count(symmetry.operations)
         return [
             source.table[
                 descriptor.rows(np.array([o.operation]), np.array([o.anchor]), channels, len(source.chain))[
