@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import Depends, FastAPI
 
 from app import problems, web
-from app.guards import OPEN_PATH, Guard, refuse_unknown_parameters
+from app.guards import OPEN_PATH, Guard, refuse_repeated_keys, refuse_unknown_parameters
 from app.metrics import Observer
 from app.routes import ROUTERS
 from app.service import Service
@@ -30,7 +30,7 @@ def create_app(service: Service) -> FastAPI:
         description="Distances are in ångström and energies in hartree, unless a name says otherwise.",
         docs_url=None,
         redoc_url=None,
-        dependencies=[Depends(refuse_unknown_parameters)],
+        dependencies=[Depends(refuse_unknown_parameters), Depends(refuse_repeated_keys)],
         responses=problems.documented("4XX", "5XX"),
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -1,6 +1,7 @@
 """Who may ask, and how much they may send. These checks come before any route."""
 
 import binascii
+import json
 from base64 import b64decode
 from ipaddress import ip_address
 from secrets import compare_digest
@@ -16,8 +17,8 @@ from app import problems
 from models_store.capacity import readable
 from models_store.errors import Problem
 from models_store.settings import Settings
-from polyrdm.errors import InputError
-from polyrdm.family import listed
+from polyrdm.arguments import without_repeats
+from polyrdm.errors import InputError, listed
 
 OPEN_PATH = "/health"
 IMPORT_PATH = "/v1/datasets/import"
@@ -113,3 +114,8 @@ async def refuse_unknown_parameters(request: Request) -> None:
             raise InputError(
                 name[:100], f"there is no such parameter; this route takes {listed(known) or 'none'}"
             )
+
+
+async def refuse_repeated_keys(request: Request) -> None:
+    if request.scope["route"].body_field and "json" in request.headers.get("content-type", ""):
+        json.loads(await request.body() or "{}", object_pairs_hook=without_repeats)

@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from models_store.geometries import Geometries
 from polyrdm.arguments import first_fault
 from polyrdm.dataset import Dataset, merge_datasets, write_dataset
-from polyrdm.errors import InputError
-from polyrdm.family import listed
+from polyrdm.errors import InputError, listed
 from polyrdm.reference import run_reference
 
 

@@ -1,5 +1,6 @@
 """Families, datasets and models: finding, adding and deleting them."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from pydantic_core import to_json
@@ -7,18 +8,20 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from models_store.errors import Conflict, NotFound
+from models_store.files import Files
 from models_store.store import Change
 from models_store.tables import (
     UNFINISHED,
     DatasetRecord,
     FamilyRecord,
     Job,
+    Json,
     ModelRecord,
     Named,
     TrainingSource,
 )
-from polyrdm.errors import InputError
-from polyrdm.family import Family, builtin_families, family_from_json, listed
+from polyrdm.errors import InputError, listed
+from polyrdm.family import Family, builtin_families, family_from_json
 
 N = TypeVar("N", bound=Named)
 
@@ -102,3 +105,34 @@ def delete(change: Change, record: DatasetRecord | ModelRecord) -> None:
     session.delete(record)
     change.discard(record.file)
     change.obsolete.append(change.files.downloads / record.id)
+
+
+def delete_family(session: Session, record: FamilyRecord) -> None:
+    """Files hold their own copy of it, so those of finished jobs still open."""
+    if record.name in builtin_families():
+        raise Conflict("family", f"{record.name} ships with the program; only added families can be deleted")
+    for table in (DatasetRecord, ModelRecord):
+        if user := session.scalar(select(table.name).filter_by(family=record.name).limit(1)):
+            raise Conflict("family", f"{table.noun} {user} is of {record.name}; delete that first")
+    of_family = Job.spec["family"].as_string() == record.name
+    if job := session.scalar(select(Job).where(Job.status.in_(UNFINISHED), of_family).limit(1)):
+        raise Conflict(
+            "family", f"job {job.parent_id or job.id} uses {record.name}; wait for it, or cancel it"
+        )
+    # Another family may take the name, and must neither be answered with these jobs nor finish them.
+    for job in session.scalars(select(Job).where(of_family)):
+        job.fingerprint, job.uses = None, [*job.uses, record.id]
+    session.delete(record)
+
+
+def check_new_rows(files: Files, dataset: DatasetRecord, rows: Sequence[Json], field: str) -> None:
+    """A repeated row would count twice in training, and flatter a score."""
+    from polyrdm.dataset import Dataset  # Most workers' own processes never need the science.
+
+    with Dataset(files.checked(dataset.file, f"dataset {dataset.name}")) as held:
+        known = {(part.sequence, tuple(row)) for part in held.parts for row in part.distances.tolist()}
+    for number, row in enumerate(rows):
+        if (tuple(row["sequence"]), tuple(row["distances"])) in known:
+            raise InputError(
+                field.format(number), f"it repeats a row that {dataset.name} already has; give a new one"
+            )

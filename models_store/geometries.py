@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from polyrdm.chain import Chain, ChainSpec, checked_distances
+from polyrdm.chain import Chain, ChainSpec
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS, Family
 from polyrdm.level import Level
@@ -53,7 +53,7 @@ class Sampling(ChainSpec):
             self._refuse_with("conformations", "sequences", "distances", "seed", "sigma")
             centre = self.build(family)
             _check_size("conformations", len(self.conformations), centre)
-            return [centre.at(row) for row in checked_distances(family, centre.sequence, self.conformations)]
+            return [centre.at(row) for row in centre.checked(self.conformations)]
         samples = (self._sample(centre, turn) for turn, centre in enumerate(self._centres(family)))
         return [row for row in chain.from_iterable(zip_longest(*samples)) if row is not None]
 
@@ -80,7 +80,7 @@ class Sampling(ChainSpec):
             centre.distances - centre.nominal
         )
         try:
-            return [centre.at(row) for row in checked_distances(centre.family, centre.sequence, rows)]
+            return [centre.at(row) for row in centre.checked(rows)]
         except InputError as error:
             raise InputError("sigma", f"a sampled {error.message}; give a smaller sigma") from None
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, defer
 from models_store import capacity, catalog, lifecycle
 from models_store.errors import Busy, Conflict, NotFound
 from models_store.store import Change
-from models_store.tables import UNFINISHED, DatasetRecord, IdempotencyKey, Job, Json
+from models_store.tables import UNFINISHED, DatasetRecord, IdempotencyKey, Job, Json, ModelRecord
 from polyrdm.errors import InputError
 
 
@@ -49,21 +49,26 @@ def _twin(change: Change, job: Job) -> Job | None:
 
 def _add(change: Change, job: Job, rows: Sequence[Json]) -> Job:
     session = change.session
-    catalog.check_available(session, job)
-    queue = rows[0]["queue"] if rows else job.queue
-    capacity.check_fits(change, job, None if queue == "fast" else capacity.most_memory(session, queue))
-    waiting = session.execute(select(func.count()).where(Job.status == "queued", Job.queue == queue))
-    if (count := waiting.scalar_one()) + max(len(rows), 1) > change.settings.max_queued:
-        raise Busy(
-            "queue",
-            f"{count} jobs wait on the {queue} queue, and its limit is {change.settings.max_queued}; "
-            "submit fewer, or submit again when some have ended",
-        )
+    _admit(change, job, rows[0]["queue"] if rows else job.queue, max(len(rows), 1))
     session.add(job)
     session.flush()
     if rows:
         session.execute(insert(Job), [row | {"parent_id": job.id} for row in rows])
     return job
+
+
+def _admit(change: Change, job: Job, queue: str | None, count: int) -> None:
+    """Refuse a job that would put `count` more on a queue, unless its name is free and there is room."""
+    session = change.session
+    catalog.check_available(session, job)
+    capacity.check_fits(change, job, None if queue == "fast" else capacity.most_memory(session, queue))
+    queued = session.execute(select(func.count()).where(Job.status == "queued", Job.queue == queue))
+    if (waiting := queued.scalar_one()) + count > change.settings.max_queued:
+        raise Busy(
+            "queue",
+            f"{waiting} jobs wait on the {queue} queue, and its limit is {change.settings.max_queued}; "
+            "submit fewer, or submit again when some have ended",
+        )
 
 
 def cancel(change: Change, job_id: str) -> Job:
@@ -93,7 +98,7 @@ def retry(change: Change, job_id: str) -> Job:
         return job
     if job.result and session.get(DatasetRecord, job.result["dataset"]) is None:
         raise Conflict("id", "the dataset that held this job's finished rows was deleted; submit it again")
-    catalog.check_available(session, job)
+    _check_again(change, job)
     session.execute(delete(Job).where(Job.parent_id == job.id, Job.kind == "merge"))
     session.execute(
         update(Job)
@@ -103,6 +108,20 @@ def retry(change: Change, job_id: str) -> Job:
     if job.queue is None:
         lifecycle.merge_when_ready(change, job)
     return job
+
+
+def _check_again(change: Change, job: Job) -> None:
+    """What was checked at submission may have changed since."""
+    session = change.session
+    # Rows that are in the dataset already have given up their files.
+    unmerged = or_(Job.status != "succeeded", Job.file.is_not(None))
+    rows = session.scalars(select(Job).filter_by(parent_id=job.id, kind="row").where(unmerged)).all()
+    for used in {used for member in (job, *rows) for used in member.uses}:
+        if not (session.get(DatasetRecord, used) or session.get(ModelRecord, used)):
+            raise Conflict("id", "a family, dataset or model that this job uses was deleted; submit it again")
+    _admit(change, job, job.queue or "reference", max(len(rows), 1))
+    if rows and (dataset := session.get(DatasetRecord, job.uses[0] if job.uses else job.id)):
+        catalog.check_new_rows(change.files, dataset, [row.spec for row in rows], "id")
 
 
 def remove(change: Change, job_id: str) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
+from polyrdm.dataset.checks import is_affordable, row_cost
 from polyrdm.family import Family
-from polyrdm.reference.cost import energy_cost
 
 _MATRICES_HELD = 8
 
@@ -13,10 +13,9 @@ _MATRICES_HELD = 8
 def inspect_upload(path: Path, recompute_energy: bool) -> tuple[Family, Cost]:
     """The file's family and the cost of checking its rows. Raises `InputError` if its header is at fault."""
     with Dataset(path) as dataset:
-        cost = Cost(memory_bytes=reading_bytes(dataset))
-        return dataset.family, cost + energy_cost(
-            dataset.chain(0), dataset.level
-        ) if recompute_energy else cost
+        cost, row = Cost(memory_bytes=reading_bytes(dataset)), row_cost(dataset, 0)
+        recomputed = recompute_energy or dataset.level.correlated or is_affordable(row)
+        return dataset.family, cost + row if recomputed else cost
 
 
 def reading_bytes(dataset: Dataset) -> int:

@@ -1,5 +1,7 @@
 """What callers hand to `polyrdm.predict`, the client and the commands: the API's fields, and text files."""
 
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, get_args
@@ -115,9 +117,19 @@ def read_text(path: Path | str) -> str:
 def read_family(path: Path | str) -> Family:
     """The family in a JSON file."""
     try:
-        return Family.model_validate_json(read_text(path))
+        return Family.model_validate(json.loads(read_text(path), object_pairs_hook=without_repeats))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(str(path), f"it is not JSON: {error}") from None
     except ValidationError as error:
         raise InputError(str(path), str(first_fault(error))) from None
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object. Parsers keep the last of two equal keys without a word."""
+    if len(fields := dict(pairs)) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise InputError(name[:100], "it is given twice; keep one, or rename the other")
+    return fields
 
 
 def first_fault(error: ValidationError) -> InputError:

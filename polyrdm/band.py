@@ -45,6 +45,10 @@ class Band:
             dense[region] = self.matrix[region]
         return dense
 
+    def apply(self, vectors: Floats) -> Floats:
+        """The product with dense columns, [m, count]."""
+        return np.vstack([self.matrix[rows, columns] @ vectors[columns] for rows, columns in self._regions()])
+
     def times(self, other: "Band", width: int, symmetric: bool = False) -> "Band":
         """The product's tiles within `width`. If it is known to be symmetric, half are computed."""
         size = len(self.matrix)

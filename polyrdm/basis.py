@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pyscf import gto
-from pyscf.gto.basis import ALIAS, parse_nwchem, parse_nwchem_ecp
+from pyscf.gto.basis import ALIAS, _is_pople_basis, _parse_pople_basis, parse_nwchem, parse_nwchem_ecp
 from pyscf.gto.mole import BSE_META
 from pyscf.lib.exceptions import BasisNotFoundError
 
@@ -51,19 +51,34 @@ def _standard_names() -> dict[tuple[str, ...], str]:
 
 def standard_name(name: str) -> str:
     """The one spelling of a basis that is stored, so that equal bases have equal names."""
-    if (files := _files().get(library_key(name))) is None:
+    key = library_key(name)
+    if (files := _files().get(key)) is None:
+        if _is_composed(key):
+            family, bracket, polarisation = key.partition("(")
+            return standard_name(family) + bracket + polarisation
         near = get_close_matches(name.lower(), _standard_names().values()) or ["6-31g*", "def2-svp"]
         raise ValueError(f"{name!r} is not a basis in PySCF's library; try {' or '.join(near)}")
     return _standard_names()[files]
+
+
+def _is_composed(key: str) -> bool:
+    """A Pople basis with its polarisation in brackets, which PySCF puts together from several files."""
+    if not (_is_pople_basis(key) and re.search(r"g\((\d?[a-z])+(,(\d?[a-z])+)?\)$", key)):
+        return False
+    known = key.partition("(")[0] in _files()
+    return known and all((_FOLDER / file).exists() for element in "HC" for file in _files_of(key, element))
+
+
+def _files_of(name: str, element: str) -> tuple[str, ...]:
+    files = _files().get(key := library_key(name)) or _parse_pople_basis(key, element)
+    return (files,) if isinstance(files, str) else files
 
 
 @cache
 def shells(name: str, element: str) -> list[Any]:
     """An element's shells in PySCF's format, or none if the basis does not cover it."""
     try:
-        parts = [
-            parse_nwchem.load(str(_FOLDER / file), element, False) for file in _files()[library_key(name)]
-        ]
+        parts = [parse_nwchem.load(str(_FOLDER / file), element, False) for file in _files_of(name, element)]
     except BasisNotFoundError:
         return []
     return [shell for part in parts for shell in part]
@@ -72,7 +87,7 @@ def shells(name: str, element: str) -> list[Any]:
 @cache
 def core_potential(name: str, element: str) -> list[Any]:
     """The potential that the basis was made for, in PySCF's format, or none if it is all-electron."""
-    potentials = (parse_nwchem_ecp.load(str(_FOLDER / file), element) for file in _files()[library_key(name)])
+    potentials = (parse_nwchem_ecp.load(str(_FOLDER / file), element) for file in _files_of(name, element))
     return next(filter(None, potentials), [])
 
 

@@ -1,5 +1,7 @@
 """The two ways in which a request can fail without the program being at fault."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message says what was wrong and what would be right."""
@@ -15,3 +17,7 @@ class InputError(ValueError):
 
 class CalculationError(RuntimeError):
     """A calculation on valid input gave no trustworthy answer, such as an SCF that did not converge."""
+
+
+def listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from polyrdm.dataset import Dataset
-from polyrdm.errors import InputError
+from polyrdm.errors import CalculationError, InputError
 from polyrdm.learning.coverage import check_sequence
 from polyrdm.learning.info import Metrics, ModelInfo
-from polyrdm.learning.model import Model, fingerprints
+from polyrdm.learning.model import Model
 from polyrdm.prediction import predict
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
@@ -50,14 +50,17 @@ def score(
 ) -> Metrics:
     """Score some rows of some datasets together."""
     rows = [(dataset, row) for dataset, selection in selections for row in selection]
-    errors, largest, seen = defaultdict(list), 0.0, 0
+    errors, largest, seen, impure = defaultdict(list), 0.0, 0, 0
     for number, (dataset, row) in enumerate(rows):
         chain = dataset.chain(row)
-        result = predict(model, chain, purify, extrapolate=True)
+        try:
+            result = predict(model, chain, purify, extrapolate=True)
+        except CalculationError:
+            result, impure = predict(model, chain, False, extrapolate=True), impure + 1
         summary, rdm1 = result.summary, result.rdm1.dense()
         difference, electrons = rdm1 - dataset.rdm1(row), summary["n_electrons"]
         largest = max(largest, np.abs(difference).max())
-        seen += fingerprints(chain.sequence, chain.distances[None])[0] in model.seen
+        seen += model.has_seen(chain)
         errors["rdm1_rmse"].append(np.linalg.norm(difference) / len(difference))
         errors["estimated_rmse"].append(summary["estimated_rmse"])
         errors["trace_rmse"].append(summary["trace"] - electrons)
@@ -74,6 +77,7 @@ def score(
         conformations=len(rows),
         seen_in_training=seen,
         purified=model.info.purifies(purify),
+        beyond_purifying=impure,
         energies=min(energies, len(rows)),
         rdm1_max_error=largest,
         **{name: np.sqrt(np.mean(np.square(values))) for name, values in errors.items()},

@@ -1,6 +1,5 @@
 """A polymer family: rigid building blocks, and the pairs of them that may be neighbours."""
 
-from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from itertools import pairwise
@@ -9,28 +8,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from polyrdm.errors import InputError
+from polyrdm.elements import NUMBERS, known_element
+from polyrdm.errors import InputError, listed
 from polyrdm.types import Distance, Floats, Name, Spec
 
 MAX_BLOCKS = 100_000
-CLOSEST_APPROACH = 0.5
-"""Ångström. Atoms nearer than this overlap: the shortest bond, H2's, is 0.74."""
-
-ELEMENTS = (  # noqa: SIM905
-    "H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se Br Kr "
-    "Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm Yb "
-    "Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn"
-).split()
-
-
-def _known_element(symbol: str) -> str:
-    if symbol.capitalize() not in ELEMENTS:
-        raise ValueError(f"{symbol[:10]!r} is not an element; give a symbol from H to Rn")
-    return symbol.capitalize()
-
 
 Coordinate = Annotated[float, Field(ge=-100, le=100, allow_inf_nan=False)]
-Atom = tuple[Annotated[str, AfterValidator(_known_element)], Coordinate, Coordinate, Coordinate]
+Atom = tuple[Annotated[str, AfterValidator(known_element)], Coordinate, Coordinate, Coordinate]
 Block = Annotated[tuple[Atom, ...], Field(min_length=1, max_length=200, fail_fast=True)]
 
 
@@ -63,9 +48,7 @@ class Family(Spec):
     @cached_property
     def electrons(self) -> dict[str, int]:
         """The electrons of each neutral block, core electrons included."""
-        return {
-            name: sum(ELEMENTS.index(atom[0]) + 1 for atom in atoms) for name, atoms in self.blocks.items()
-        }
+        return {name: sum(NUMBERS[atom[0]] for atom in atoms) for name, atoms in self.blocks.items()}
 
     def elements(self, block: str) -> list[str]:
         return [atom[0] for atom in self.blocks[block]]
@@ -73,14 +56,6 @@ class Family(Spec):
     def coordinates(self, block: str) -> Floats:
         """[atoms, xyz] in ångström, in the block's own frame."""
         return np.array([atom[1:] for atom in self.blocks[block]])
-
-    def closest_approach(self, left: str, right: str, distances: Floats) -> Floats:
-        """For each axial distance, the least gap between two neighbours' atoms that could overlap, in Å."""
-        gaps = (self.coordinates(right)[:, None] - self.coordinates(left)).reshape(-1, 3)
-        sideways, squares = (gaps[:, :2] ** 2).sum(axis=1), np.full(len(distances), np.inf)
-        for pair in np.flatnonzero(sideways < CLOSEST_APPROACH**2):
-            np.minimum(squares, sideways[pair] + (gaps[pair, 2] + distances) ** 2, out=squares)
-        return np.asarray(np.sqrt(squares))
 
     def sequence(self, monomers: int) -> tuple[str, ...]:
         """The blocks of the regular chain of so many monomers, from cap to cap."""
@@ -96,12 +71,7 @@ class Family(Spec):
         return (self.start, *self.repeat * repeats, self.end)
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        self._check_names()
-        self._check_overlaps()
-        return self
-
-    def _check_names(self) -> None:
+    def _check_names(self) -> Self:
         used = {
             "start": [self.start],
             "repeat": self.repeat,
@@ -118,33 +88,11 @@ class Family(Spec):
         for left, right in pairwise((self.start, *self.repeat * 2, self.end)):
             if (left, right) not in self.joins:
                 raise InputError("nominal_distances", f"the regular chain needs [{left}, {right}, distance]")
-
-    def _check_overlaps(self) -> None:
-        for name in self.blocks:
-            xyz = self.coordinates(name)
-            gaps = np.linalg.norm(xyz[:, None] - xyz, axis=2)
-            for i, j in np.argwhere(np.triu(gaps < CLOSEST_APPROACH, 1)):
-                raise InputError(
-                    "blocks",
-                    f"atoms {i} and {j} of {name} overlap, {gaps[i, j]:.2f} Å apart; "
-                    f"atoms must be at least {CLOSEST_APPROACH} Å apart",
-                )
-        for left, right, distance in self.nominal_distances:
-            (gap,) = self.closest_approach(left, right, np.array([distance]))
-            if gap < CLOSEST_APPROACH:
-                raise InputError(
-                    "nominal_distances",
-                    f"at {distance} Å, atoms of {left} and {right} overlap, {gap:.2f} Å apart; "
-                    f"atoms must be at least {CLOSEST_APPROACH} Å apart",
-                )
+        return self
 
 
 family_from_json = lru_cache(Family.model_validate_json)
 """Kept, because checking a family takes longer than a small request does."""
-
-
-def listed(items: Iterable[object]) -> str:
-    return ", ".join(map(str, items))
 
 
 @cache

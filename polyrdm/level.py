@@ -1,17 +1,14 @@
 """A level of theory, resolved so that two levels are equal exactly when they mean the same calculation."""
 
-import re
 from typing import Annotated
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, field_validator
 from pyscf import gto
 from pyscf.df.addons import predefined_auxbasis
-from pyscf.dft import libxc
-from pyscf.scf.dispersion import parse_dft
 
-from polyrdm import basis
-from polyrdm.errors import InputError
-from polyrdm.family import Family, listed
+from polyrdm import basis, functionals
+from polyrdm.errors import InputError, listed
+from polyrdm.family import Family
 from polyrdm.types import Spec
 
 EVEN_TEMPERED = "even-tempered"
@@ -19,10 +16,7 @@ EVEN_TEMPERED = "even-tempered"
 
 _WAVEFUNCTION_METHODS = ("hf", "ccsd")
 _DEFAULT_GRID = 3
-# A PySCF configuration file can swap these functionals' local correlation. Their other names are fixed.
-_WITH_VWN_RPA = {"b3lyp": "b3lypg", "b3p86": "b3p86g", "x3lyp": "x3lypg"}
-_FUNCTIONAL_NAME = re.compile(r"[a-z][a-z0-9-]*(,[a-z][a-z0-9-]*)?")
-_DISPERSION_SUFFIX = re.compile(r"(-d(\d.*)?|\(?d[34]\(?(bj)?\)?|-3c|97x?d)$")
+_STORED = "stored"
 
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, pattern="^[ -~]+$", max_length=60)
@@ -54,9 +48,13 @@ class Level(Spec):
         return _functional(self.method)
 
     def __str__(self) -> str:
-        usual = Level(method=self.method, basis=self.basis)
+        usual = _stored({"method": self.method, "basis": self.basis})
         changes = [f"{field}={value}" for field, value in self if value != getattr(usual, field)]
         return f"{self.method}/{self.basis}" + (f" ({listed(changes)})" if changes else "")
+
+    def check_computable(self) -> None:
+        if self.functional and (fault := functionals.fault(self.method)):
+            raise InputError("level.method", fault)
 
     def for_family(self, family: Family) -> "Level":
         """This level with the core potential that the family needs, if it covers all of its elements."""
@@ -80,11 +78,11 @@ class Level(Spec):
 
     @field_validator("method")
     @classmethod
-    def _known_method(cls, text: str) -> str:
+    def _known_method(cls, text: str, info: ValidationInfo) -> str:
         name = {"rhf": "hf", "rccsd": "ccsd"}.get(text, text).replace("_", "-").replace(" ", "")
-        name = next((usual for usual, fixed in _WITH_VWN_RPA.items() if fixed == name), name)
-        if functional := _functional(name):
-            _check_functional(name, functional)
+        name = next((usual for usual, fixed in functionals.WITH_VWN_RPA.items() if fixed == name), name)
+        if _functional(name) and info.context != _STORED and (fault := functionals.fault(name)):
+            raise ValueError(fault)
         return name
 
     @field_validator("basis")
@@ -124,36 +122,22 @@ class Level(Spec):
         return name
 
 
+def _stored(fields: object) -> Level:
+    return Level.model_validate(fields, context=_STORED)
+
+
+StoredLevel = Annotated[Level, BeforeValidator(_stored)]
+"""That of stored data, which opens even if no new calculation would be accepted at it."""
+
+
 def _functional(method: str) -> str | None:
-    # PySCF would read a hyphen in an unknown name as a minus sign between two functionals.
-    return None if method in _WAVEFUNCTION_METHODS else _WITH_VWN_RPA.get(method, method.replace("-", "_"))
-
-
-def _check_functional(name: str, functional: str) -> None:
-    unknown = ValueError(f"{name!r} is not a method; give hf, ccsd or a functional such as b3lyp or pbe0")
-    if _DISPERSION_SUFFIX.search(name) or parse_dft(name)[2]:
-        raise ValueError(
-            f"{name} has a dispersion correction, which is not supported; "
-            "it leaves the density matrix unchanged, so give a functional without one"
-        )
-    if not _FUNCTIONAL_NAME.fullmatch(name):
-        raise unknown
-    try:
-        kind = libxc.xc_type(functional)
-    except (KeyError, ValueError, NotImplementedError):
-        raise unknown from None
-    if kind not in ("LDA", "GGA", "MGGA"):
-        raise unknown
-    if libxc.needs_laplacian(functional):
-        raise ValueError(
-            f"{name} needs the density's Laplacian, which PySCF lacks; choose another functional"
-        )
+    return None if method in _WAVEFUNCTION_METHODS else functionals.pyscf_name(method)
 
 
 def _default_auxbasis(name: str, functional: str) -> str:
     """The choice of PySCF's `density_fit()`, which looks a Pople basis up without its polarisation."""
     mol = gto.Mole(verbose=0)
-    unpolarised = basis.library_key(name).rstrip("*")
+    unpolarised = basis.library_key(name).partition("(")[0].rstrip("*")
     return (
         predefined_auxbasis(mol, name, functional) or predefined_auxbasis(mol, unpolarised) or EVEN_TEMPERED
     )

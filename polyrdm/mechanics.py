@@ -69,7 +69,7 @@ def check_energies(info: ModelInfo, spec: EnergySpec) -> Cost:
 def energies(model: Model, spec: EnergySpec) -> dict[str, Any]:
     """The property `local_energy` with no matrix predicted. In a batch, each value is a list."""
     chain, conformations = checked_request(model.info, PredictionSpec(**_shared(spec, EnergySpec)))
-    return local_energy(chain, model.energy, conformations)
+    return local_energy(chain, model.energy, conformations) | {"warnings": model.info.warnings}
 
 
 def check_relaxation(info: ModelInfo, spec: RelaxationSpec) -> Cost:
@@ -114,11 +114,12 @@ def scan(model: Model, spec: ScanSpec, progress: Progress = no_progress) -> dict
     check_scan(model.info, spec)
     chain = spec.build(model.family)
     surface, lengths = model.energy.surface(chain), chain.nominal.sum() * (1 + np.array(spec.strains))
-    forces, points = [], []
+    error, forces, points, errors = model.energy.error(chain), [], [], []
     for number, length in enumerate(lengths):
         chain, force = _relaxed(surface, model.info.domain, chain, length, 0, f"strains[{number}]")
         forces.append(force)
         points.append(surface(chain.distances)[0])
+        errors.append(error(chain.distances))
         progress(number + 1, len(lengths))
     nominal = surface.nominal_energy
     return {
@@ -127,6 +128,8 @@ def scan(model: Model, spec: ScanSpec, progress: Progress = no_progress) -> dict
         "force_nn": forces,
         "local_strain_energy": points,
         "local_energy": None if nominal is None else [nominal + energy for energy in points],
+        "local_energy_rmse": errors,
+        "warnings": model.info.warnings,
     }
 
 

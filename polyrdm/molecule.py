@@ -10,6 +10,7 @@ from polyrdm import basis
 from polyrdm.chain import Chain
 from polyrdm.family import Family
 from polyrdm.level import EVEN_TEMPERED, Level
+from polyrdm.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def _build_elements(symbols: frozenset[str], level: Level) -> _Elements:
     ordered = sorted(symbols)
     potentials = {symbol: basis.core_potential(level.basis, symbol) for symbol in ordered}
     potentials = {symbol: potential for symbol, potential in potentials.items() if potential}
-    mol = gto.Mole(verbose=0, spin=None, unit="bohr", cart=level.cartesian, ecp=potentials)
+    mol = gto.Mole(verbose=0, spin=None, cart=level.cartesian, ecp=potentials)
     mol.atom = [(symbol, (0, 0, number)) for number, symbol in enumerate(ordered)]
     mol.basis = {symbol: basis.shells(level.basis, symbol) for symbol in ordered}
     mol.build(dump_input=False, parse_arg=False)
@@ -46,12 +47,13 @@ def _elements(family: Family, level: Level) -> _Elements:
     return _build_elements(frozenset(atom[0] for atoms in family.blocks.values() for atom in atoms), level)
 
 
-def molecule(chain: Chain, level: Level) -> gto.Mole:
-    """The built, silent molecule, with atoms listed block by block. The chain may be an uncapped window."""
-    elements = _elements(chain.family, level)
-    template, symbols = elements.mol, chain.elements
+def molecule(structure: Structure, level: Level) -> gto.Mole:
+    """The built, silent molecule, in ångström."""
+    symbols = structure.elements
+    elements = _build_elements(frozenset(symbols), level)
+    template, positions = elements.mol, structure.positions
     kinds = np.array([elements.number[symbol] for symbol in symbols])
-    xyz = chain.coordinates / lib.param.BOHR
+    xyz = positions / lib.param.BOHR
 
     def table(rows: np.ndarray) -> np.ndarray:
         atoms, own_rows = np.nonzero(kinds[:, None] == rows[:, gto.ATOM_OF])
@@ -60,7 +62,7 @@ def molecule(chain: Chain, level: Level) -> gto.Mole:
         return rows
 
     mol = template.copy(deep=False)
-    mol.atom = mol._atom = list(zip(symbols, xyz.tolist(), strict=True))
+    mol.atom, mol._atom = (list(zip(symbols, rows.tolist(), strict=True)) for rows in (positions, xyz))
     mol._atm = template._atm[kinds]
     mol._atm[:, gto.PTR_COORD] = len(template._env) + 3 * np.arange(len(kinds))
     mol._env = np.concatenate([template._env, xyz.ravel()])

@@ -1,15 +1,31 @@
 """Functions of a dense 1-RDM's natural occupations. Matrices are [m, m] in the atomic-orbital basis."""
 
 import numpy as np
-from scipy import linalg
 
 from polyrdm.types import Floats
 
+DEPENDENT = 1e-6
+"""Eigenvectors of the overlap below this are left out of every calculation, as in PySCF."""
 
-def natural_orbitals(rdm1: Floats, overlap: Floats) -> tuple[Floats, Floats]:
-    """Occupations n [m], rising, and orbitals C [m, m] by column, such that D = C n C^T."""
-    occupations, orbitals = linalg.eigh(overlap @ rdm1 @ overlap, overlap)
-    return occupations, orbitals
+
+def orthonormal_basis(overlap: Floats) -> Floats:
+    """[m, k] by column: the space in which orbitals are sought. k < m if functions are nearly dependent."""
+    values, vectors = np.linalg.eigh(overlap)
+    return np.asarray(vectors[:, values > DEPENDENT] / np.sqrt(values[values > DEPENDENT]))
+
+
+def diagonalised(matrix: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues, rising, and eigenvectors within the span of the orthonormal columns of `basis`."""
+    values, vectors = np.linalg.eigh(basis.T @ matrix @ basis)
+    return values, basis @ vectors
+
+
+def natural_orbitals(rdm1: Floats, overlap: Floats, basis: Floats | None = None) -> tuple[Floats, Floats]:
+    """Occupations n [k], rising, and orbitals C [m, k] by column, such that D = C n C^T."""
+    basis = orthonormal_basis(overlap) if basis is None else basis
+    dual = overlap @ basis  # Formed first, it spares the product the large numbers of a dependent basis.
+    occupations, vectors = np.linalg.eigh(dual.T @ rdm1 @ dual)
+    return occupations, basis @ vectors
 
 
 def nearest_idempotent(rdm1: Floats, overlap: Floats) -> Floats:

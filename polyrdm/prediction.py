@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from math import hypot
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from polyrdm.chain import Chain, ChainSpec, checked_distances
+from polyrdm.chain import Chain, ChainSpec
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
 from polyrdm.learning.assembly import Geometry
@@ -17,7 +18,9 @@ from polyrdm.learning.info import ModelInfo
 from polyrdm.learning.model import Model
 from polyrdm.learning.stream import Stream
 from polyrdm.molecule import chain_sizes, n_electrons
-from polyrdm.properties import Property, check_properties, compute_properties
+from polyrdm.properties import Property, check_properties, compute_properties, local_energy
+from polyrdm.properties.energy import outermost_energy
+from polyrdm.reference.energy import rdm_energy
 from polyrdm.result import Result, ResultWriter, conventions
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Distances, Floats, Progress, no_progress
@@ -56,7 +59,7 @@ def predict(
     (summary,) = _vouched(stream.summaries, extrapolate)
     tensors = {name: BlockSparse.join(found) for name, found in pieces.items()}
     result = Result(chain, model.level, tensors["rdm1"], tensors.get("cumulant"))
-    summary |= compute_properties(result, properties, model.energy)
+    summary |= _properties(model, result, purified, properties)
     return replace(result, summary=_counts(model.info, chain, purified) | summary)
 
 
@@ -67,7 +70,7 @@ def raw_rdm1s(
 
     Returns their layout and their values [rows, values]: `BlockSparse(layout, values[row])` is one of them.
     """
-    conformations = checked_distances(chain.family, chain.sequence, conformations)
+    conformations = chain.checked(conformations)
     _check_chain(model.info, chain, conformations, extrapolate)
     geometry, whole = Geometry.of(chain.family, chain.sequence, conformations), range(len(chain))
     main, *rest = (fits.assemble(geometry, whole) for fits in model.assemblers.values() if fits.rank == 2)
@@ -100,7 +103,7 @@ def write_prediction(
             summaries += _vouched(stream.summaries, spec.extrapolate)
         if spec.properties:
             for row, summary in enumerate(summaries):
-                summary |= compute_properties(writer.result(row), spec.properties, model.energy)
+                summary |= _properties(model, writer.result(row), purified, spec.properties)
         listed = (
             summaries[0]
             if conformations is None
@@ -116,7 +119,7 @@ def checked_request(info: ModelInfo, spec: PredictionSpec) -> tuple[Chain, Float
     if spec.conformations is not None and spec.distances is not None:
         raise InputError("conformations", "give either distances or conformations, not both")
     chain = spec.build(info.family)
-    batch = checked_distances(info.family, chain.sequence, spec.conformations) if spec.conformations else None
+    batch = chain.checked(spec.conformations) if spec.conformations else None
     _check_chain(info, chain, batch, spec.extrapolate, "sequence" if spec.monomers is None else "monomers")
     return chain, batch
 
@@ -144,11 +147,29 @@ def _vouched(summaries: list[dict[str, Any]], extrapolate: bool) -> list[dict[st
     return summaries
 
 
+def _properties(model: Model, result: Result, purified: bool, names: Iterable[Property]) -> dict[str, Any]:
+    found = compute_properties(result, names, model.energy)
+    if "energy" in found and model.level.correlated:
+        found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
+    return found
+
+
+def _correlated_error(model: Model, result: Result, purified: bool, energy: float) -> float:
+    """No equation measures it, so it is the distance from a second opinion, with that opinion's own error."""
+    local = local_energy(result.chain, model.energy) if model.energy.rmse is not None else {}
+    if local.get("local_energy") is not None:
+        return hypot(energy - local["local_energy"], local["local_energy_rmse"])
+    pure = result if purified else predict(model, result.chain, purify=True, extrapolate=True)
+    second = energy if purified else rdm_energy(pure.chain, pure.level, pure.rdm1.dense(), pure.cumulant)
+    return hypot(energy - second, outermost_energy(pure), local.get("local_energy_rmse", 0))
+
+
 def _counts(info: ModelInfo, chain: Chain, purified: bool) -> dict[str, Any]:
     return {
         "n_orbitals": sum(chain_sizes(chain, info.level)),
         "n_electrons": n_electrons(chain, info.level),
         "purified": purified,
+        "warnings": info.warnings,
         "conventions": conventions(info.level),
     }
 

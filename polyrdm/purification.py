@@ -1,10 +1,14 @@
 """McWeeny's iteration, which takes a 1-RDM to the nearest matrix that obeys DSD = 2D."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from polyrdm.band import TILE, Band
 from polyrdm.errors import CalculationError
+from polyrdm.types import Floats
 
+_PROBES = 12
 _MAX_STEPS = 30
 _LAST_STEP = 1e-10
 """A step squares the defect. Once its squares sum to this per orbital, one more step ends the work."""
@@ -44,3 +48,17 @@ def purify(rdm1: Band, overlap: Band, watched: slice = slice(None)) -> None:
         "the predicted matrix is too far from a valid one to purify; "
         "use a geometry nearer the training data, or train on more rows or longer chains"
     )
+
+
+def impurity(rdm1: Band, overlap: Band, watched: slice) -> float:
+    """About the sum of squares of DSD / 2 - D on the `watched` orbitals, from a few random vectors."""
+    vectors = np.zeros((len(rdm1.matrix), _PROBES))
+    vectors[watched] = _random_signs(len(vectors))[watched]
+    image = rdm1.apply(vectors)
+    defect = (rdm1.apply(overlap.apply(image)) / 2 - image)[watched]
+    return float(np.vdot(defect, defect)) / _PROBES
+
+
+@lru_cache(8)
+def _random_signs(size: int) -> Floats:
+    return np.random.default_rng(0).choice([-1.0, 1.0], (size, _PROBES))

@@ -11,13 +11,14 @@ from typing import Any, Literal
 
 import h5py
 import numpy as np
+from pydantic import TypeAdapter
 from pyscf import gto
 
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import family_from_json
-from polyrdm.hdf5 import open_hdf5
-from polyrdm.level import Level
+from polyrdm.hdf5 import open_hdf5, reading, text_attribute
+from polyrdm.level import Level, StoredLevel
 from polyrdm.molecule import chain_sizes, molecule, orbital_labels
 from polyrdm.sparse import BlockSparse, Layout, Place, images
 from polyrdm.types import Floats
@@ -44,7 +45,7 @@ _STORAGE = (
 )
 _CHUNK = 2**14
 _PIECE = 2**22
-_parsed_level = lru_cache(Level.model_validate_json)
+_parsed_level = lru_cache(TypeAdapter[Level](StoredLevel).validate_json)
 
 
 def conventions(level: Level) -> dict[str, str]:
@@ -71,6 +72,12 @@ class Result:
         return molecule(self.chain, self.level)
 
     def save(self, path: Path | str) -> None:
+        """In the format that the suffix names. `.h5` holds everything, and `load_result` reads it."""
+        from polyrdm.downloads import save
+
+        save(self, Path(path))
+
+    def write(self, path: Path) -> None:
         with ResultWriter(path, self.chain, self.level) as writer:
             writer.append("rdm1", self.rdm1)
             if self.cumulant is not None:
@@ -149,13 +156,24 @@ class ResultFile(AbstractContextManager["ResultFile"]):
 
     def __init__(self, path: Path | str) -> None:
         self._file = file = open_hdf5(path, FORMAT)
-        if (version := file.attrs["version"]) != VERSION:
+        try:
+            with reading():
+                self._read_header(file)
+        except BaseException:
             file.close()
+            raise
+
+    def _read_header(self, file: h5py.File) -> None:
+        if (version := file.attrs["version"]) != VERSION:
             raise InputError("version", f"the file has version {version}; version {VERSION} can be read")
-        self.family = family_from_json(file.attrs["family"])
-        self.level = _parsed_level(file.attrs["level"])
-        self.summary: dict[str, Any] = json.loads(file.attrs["summary"])
+        self.family = family_from_json(text_attribute(file, "family"))
+        self.level = _parsed_level(text_attribute(file, "level"))
+        self.summary: dict[str, Any] = json.loads(text_attribute(file, "summary"))
         self.sequence = tuple(file["sequence"][:].astype(str).tolist())
+        for name in ("rdm1", "cumulant")[: 1 + self.level.correlated]:
+            for array in ("places", "values"):
+                if f"{name}/{array}" not in file:
+                    raise InputError(f"{name}/{array}", "the file lacks this array")
         distances = file["distances"][:]
         self.batch = len(distances) if distances.ndim == 2 else None
         self._distances = np.atleast_2d(distances)
@@ -169,7 +187,8 @@ class ResultFile(AbstractContextManager["ResultFile"]):
 
     def layout(self, name: TensorName) -> Layout:
         if name not in self._layouts:
-            self._layouts[name] = Layout(self._file["block_sizes"][:], self._file[f"{name}/places"][:])
+            with reading():
+                self._layouts[name] = Layout(self._file["block_sizes"][:], self._file[f"{name}/places"][:])
         return self._layouts[name]
 
     def tensor(self, name: TensorName, row: int = 0) -> BlockSparse:
@@ -200,4 +219,5 @@ class ResultFile(AbstractContextManager["ResultFile"]):
         return BlockSparse(Layout(layout.sizes, layout.places[start:stop]), values)
 
     def _read(self, name: TensorName, row: int, span: slice) -> Floats:
-        return np.asarray(self._file[f"{name}/values"][span if self.batch is None else (row, span)])
+        with reading():
+            return np.asarray(self._file[f"{name}/values"][span if self.batch is None else (row, span)])

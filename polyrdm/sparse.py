@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polyrdm.types import Floats, Ints
 
@@ -125,6 +126,21 @@ class BlockSparse:
             return pieces[0]
         layout = Layout(pieces[0].layout.sizes, np.concatenate([piece.layout.places for piece in pieces]))
         return cls(layout, np.concatenate([piece.values for piece in pieces]))
+
+    def starting_in(self, start: int, stop: int) -> "BlockSparse":
+        """The piece whose places begin on blocks `start` to `stop - 1`, as a view."""
+        layout = self.layout
+        first, last = np.searchsorted(layout.places[:, 0], [start, stop])
+        if last - first == len(layout.places):
+            return self
+        values = self.values[layout.offsets[first] : layout.offsets[last]]
+        return BlockSparse(Layout(layout.sizes, layout.places[first:last]), values)
+
+    def only(self, kept: NDArray[np.bool_]) -> "BlockSparse":
+        """Without the stored blocks that are not `kept`."""
+        layout = self.layout
+        values = self.values[np.repeat(kept, np.diff(layout.offsets))]
+        return BlockSparse(Layout(layout.sizes, layout.places[kept]), values)
 
     def blocks(self) -> Iterator[tuple[Place, Floats]]:
         """The stored blocks, as views."""

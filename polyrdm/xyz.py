@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrdm.chain import Chain
+from polyrdm.elements import ELEMENTS
 from polyrdm.errors import InputError
-from polyrdm.family import ELEMENTS, Family
+from polyrdm.family import Family
 
 TOLERANCE = 0.002
 """Ångström that an atom may lie from its place in a rigid block. Three decimals are enough."""

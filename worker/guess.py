@@ -1,13 +1,11 @@
-"""Where an SCF starts. The service knows models and finished neighbours; a plain script does not."""
+"""Where an SCF starts. The service knows models; a plain script does not."""
 
 from contextlib import suppress
-from functools import partial
 
 from sqlalchemy import select
 
-from models_store.tables import Job, ModelRecord
+from models_store.tables import ModelRecord
 from polyrdm.chain import Chain
-from polyrdm.dataset import Dataset
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.level import Level
 from polyrdm.prediction import predict
@@ -16,20 +14,14 @@ from polyrdm.types import Floats
 from worker.attempt import Attempt
 
 _MODELS_TRIED = 3
-_NEIGHBOURS_TRIED = 20
 
 
 def reference_from_best_start(
     attempt: Attempt, chain: Chain, level: Level, cumulant_range: int | None
 ) -> tuple[Reference, str]:
     """The converged reference, and what its SCF started from."""
-    run = partial(
-        run_reference, chain, level, cumulant_range, log=attempt.log, gpu=attempt.store.settings.gpu
-    )
-    if start := _prediction(attempt, chain, level) or _neighbour(attempt, chain):
-        with suppress(CalculationError):
-            return run(start[1]), start[0]
-    return run(), "atomic densities"
+    name, guess = _prediction(attempt, chain, level) or ("atomic densities", None)
+    return run_reference(chain, level, cumulant_range, guess, attempt.log, attempt.store.settings.gpu), name
 
 
 def _prediction(attempt: Attempt, chain: Chain, level: Level) -> tuple[str, Floats] | None:
@@ -47,18 +39,3 @@ def _prediction(attempt: Attempt, chain: Chain, level: Level) -> tuple[str, Floa
         with suppress(InputError, CalculationError):
             return f"model {model.name}", predict(attempt.model(model.id), chain, purify=True).rdm1.dense()
     return None
-
-
-def _neighbour(attempt: Attempt, chain: Chain) -> tuple[str, Floats] | None:
-    """From the nearest of the dataset's last few finished rows."""
-    if attempt.job.parent_id is None:
-        return None
-    finished = select(Job).filter_by(parent_id=attempt.job.parent_id, kind="row", status="succeeded")
-    with attempt.store.read() as session:
-        rows = session.scalars(finished.order_by(Job.finished.desc()).limit(_NEIGHBOURS_TRIED)).all()
-    alike = [row for row in rows if tuple(row.spec["sequence"]) == chain.sequence]
-    row = min(alike, key=lambda row: ((row.spec["distances"] - chain.distances) ** 2).sum(), default=None)
-    if row is None or row.file is None or not attempt.store.files.intact(row.file):
-        return None
-    with Dataset(attempt.store.files.path(row.file.name)) as neighbour:
-        return f"row {row.position}", neighbour.rdm1(0)

@@ -1,9 +1,10 @@
 """The command for the paper's analyses."""
 
 import json
+import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,6 +15,7 @@ from polyrdm.errors import InputError
 if TYPE_CHECKING:
     from polyrdm.learning.model import Model
 
+T = TypeVar("T")
 _SURVEYS = ("falloff", "truncation")
 ANALYSES = ("matrix", "stretch", "environments", *_SURVEYS, "errors", "schemes", "learning_curve")
 
@@ -49,15 +51,26 @@ def analyse(
             raise InputError(str(path), "the suffix names the format; give .png, .svg or .json")
     files = [Path(name) for name in datasets if Path(name).is_file()]
     loaded = {name: shell.local_model(name) for name in models} if len(files) == len(datasets) else {}
-    local = {Path(name).stem: model for name, model in loaded.items() if model}
-    if len(files) < len(datasets) or len(local) < len(models):
+    local = _labelled({name: model for name, model in loaded.items() if model})
+    if len(files) < len(datasets) or len(local) < len(set(models)):
         job = shell.client.submit.analysis(analysis, **_named(analysis, [*models], [*datasets]) | settings)
         shell.finish(job, lambda job: [job.download(path, "analysis") for path in output])
         return
-    stems = [file.stem for file in files]
-    fields = {"analysis": analysis} | _named(analysis, [*local], stems) | settings
-    report = _in_process(fields, local, dict(zip(stems, files, strict=True)), output)
+    labelled = _labelled({str(file): file for file in files})
+    fields = {"analysis": analysis} | _named(analysis, [*local], [*labelled]) | settings
+    report = _in_process(fields, local, labelled, output)
     shell.show_result(report)
+
+
+def _labelled(by_path: dict[str, T]) -> dict[str, T]:
+    """Under distinct names that a request may hold: as much of each path as it takes to tell it apart."""
+    labelled: dict[str, T] = {}
+    for path, value in by_path.items():
+        shared = sum(Path(other).stem == Path(path).stem for other in by_path) > 1
+        words = f"{Path(path).resolve().parent.name if shared else ''} {Path(path).stem}"
+        label = "-".join(re.findall("[A-Za-z0-9][A-Za-z0-9_.+-]*", words))[-90:].lstrip("_.+-") or "file"
+        labelled[f"{label}-{len(labelled) + 1}" if label in labelled else label] = value
+    return labelled
 
 
 def _named(analysis: str, models: list[str], datasets: list[str]) -> dict[str, Any]:

@@ -94,7 +94,11 @@ def geometries(
 @datasets.command("import")
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--name", help="[default: the file's, without its suffix]")
-@click.option("--recompute-energy", is_flag=True, help="Check the level on the first row's energy.")
+@click.option(
+    "--recompute-energy",
+    is_flag=True,
+    help="Hold the first row's energy to polyrdm's own precision, at any cost.",
+)
 @with_job_shell
 def import_dataset(file: Path, name: str | None, recompute_energy: bool, shell: Shell) -> None:
     """Upload a dataset file."""

@@ -6,7 +6,15 @@ from typing import Any
 
 _LONGEST_LIST = 6
 _LONGEST_TABLE = 60
-_LESSER_SCORES = ("purified", "energies", "estimated_rmse", "contraction_residual", "job", "dataset_id")
+_LESSER_SCORES = (
+    "purified",
+    "beyond_purifying",
+    "energies",
+    "estimated_rmse",
+    "contraction_residual",
+    "job",
+    "dataset_id",
+)
 
 
 def cell(value: object) -> str:
@@ -53,9 +61,9 @@ def fields(data: Mapping[str, Any]) -> str:
 def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
     """A job's result. Charges get a table by block, named from `sequence`, and a scan a table by strain."""
     rest = {name: value for name, value in result.items() if name not in ("conventions", "worst_block")}
-    tables = []
+    tables, warnings = [], rest.pop("warnings", [])
     if "force_nn" in rest:
-        curves = {name: rest.pop(name) for name, value in result.items() if isinstance(value, list)}
+        curves = {name: rest.pop(name) for name, value in dict(rest).items() if isinstance(value, list)}
         tables.append(
             table(dict(zip(curves, row, strict=True)) for row in zip(*curves.values(), strict=True))
         )
@@ -66,7 +74,7 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
     for name in ("metrics", "curves", "points", "schemes", "outlook"):
         if records := rest.pop(name, None):
             tables.append(table(row for record in records for row in _scored(record)))
-    tables += [f"warning: {cell(warning)}" for warning in rest.pop("warnings", [])]
+    tables += [f"warning: {cell(warning)}" for warning in warnings]
     return "\n\n".join(filter(None, [fields(rest), *tables]))
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def families() -> None:
-    """List, show and add polymer families."""
+    """List, show, add and delete polymer families."""
 
 
 @families.command("list")
@@ -53,6 +53,15 @@ def add(file: Path, shell: Shell) -> None:
     """Register the family in a JSON file."""
     family = shell.client.add_family(file)
     shell.show(family, display.fields(_row(family)))
+
+
+@families.command()
+@click.argument("name")
+@with_shell
+def delete(name: str, shell: Shell) -> None:
+    """Delete a family that no dataset or model is of."""
+    shell.client.delete_family(name)
+    shell.show({"deleted": name}, f"deleted {name}")
 
 
 @click.command()

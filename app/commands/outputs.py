@@ -42,7 +42,6 @@ class Outputs:
             from polyrdm.downloads import FORMATS
 
             offered = {name: known.suffix for name, known in FORMATS.items() if tensor in known.tensors}
-            offered |= {"xyz": ".xyz"} if tensor == "rdm1" else {}
             if format not in offered:
                 raise InputError(
                     str(path), f"the suffix names the format; give {', '.join(offered.values())}"
@@ -58,28 +57,18 @@ class Outputs:
         )
 
     def download(self, job: "Job") -> None:
-        for path, tensor, part, format in self._wanted():
-            if format == "xyz":
-                job.download(path, "xyz", row=self.row)
-            else:
-                job.download(
-                    path, tensor, part=part if tensor == "rdm2" else None, row=self.row, block=self.block
-                )
+        for path, tensor, part, _ in self._wanted():
+            job.download(
+                path, tensor, part=part if tensor == "rdm2" else None, row=self.row, block=self.block
+            )
 
     def convert(self, result: Path) -> None:
         from polyrdm.downloads import convert
-        from polyrdm.downloads.selection import Selection
-        from polyrdm.result import ResultFile
-        from polyrdm.xyz import write_xyz
 
         block = None if self.block is None else tuple(self.block)
         for path, tensor, part, format in self._wanted():
             with drafted(path) as draft:
-                if format == "xyz":
-                    with ResultFile(result) as file:
-                        rows = Selection(file, tensor, row=self.row).rows
-                        draft.write_text("".join(write_xyz(file.chain(row)) for row in rows))
-                elif convert(result, tensor, format, part, draft, block, self.row) == result:
+                if convert(result, tensor, format, part, draft, block, self.row) == result:
                     shutil.copyfile(result, draft)
 
     def _wanted(self) -> Iterator[tuple[Path, "Tensor", "Part", str]]:

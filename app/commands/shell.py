@@ -110,7 +110,8 @@ class Shell:
     def family(self, name: str) -> "Family":
         """From a JSON file, or built in unless a service is named, or else the service's."""
         from polyrdm.arguments import read_family
-        from polyrdm.family import builtin_families, listed
+        from polyrdm.errors import listed
+        from polyrdm.family import builtin_families
 
         if Path(name).is_file():
             return read_family(name)

@@ -20,7 +20,7 @@ from polyrdm.analysis import AnyAnalysis
 from polyrdm.analysis.base import Analysis
 from polyrdm.analysis.report_file import MEDIA_TYPES, Form, read_report
 from polyrdm.dataset import Dataset
-from polyrdm.family import listed
+from polyrdm.errors import listed
 from polyrdm.types import Name
 
 router = APIRouter(tags=["analyses"])

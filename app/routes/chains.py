@@ -1,20 +1,18 @@
 """Chains to and from XYZ and CSV, and the atoms and orbitals of a job's matrices."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from app.sending import download_route, result_file, send_bytes, send_derived
+from app.sending import download_route, result_file, send_bytes
 from app.service import TheStore
 from models_store import catalog
 from models_store.store import Store
 from models_store.tables import FamilyRecord
 from polyrdm.chain import Chain, ChainSpec
 from polyrdm.conformation_table import read_conformations
-from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS, builtin_families
 from polyrdm.molecule import orbital_labels
@@ -102,21 +100,6 @@ def chain_to_xyz(
     with store.read() as session:
         chain = request.build(catalog.family(session, request.family))
     return send_bytes(write_xyz(chain).encode(), f"{chain.family.name}.xyz", XYZ)
-
-
-@router.get("/v1/jobs/{id}/xyz", summary="Download the atoms of a job's matrices", **download_route(XYZ))
-def download_xyz(
-    id: Name, store: TheStore, row: Annotated[int | None, Query(ge=0, le=10**9)] = None
-) -> Response:
-    """A batch has one frame for each conformation, unless `row` picks one."""
-    with _opened(store, id) as file:
-        chains = map(file.chain, Selection(file, "rdm1", row=row).rows)
-
-        def make(path: Path) -> None:
-            with path.open("w") as frames:
-                frames.writelines(map(write_xyz, chains))
-
-        return send_derived(store.files, id, f"xyz {row}", make, f"{id}.xyz", XYZ)
 
 
 @router.get("/v1/jobs/{id}/orbitals", summary="Name the orbitals of a job's matrices")

@@ -23,9 +23,8 @@ from models_store.store import Store
 from models_store.tables import DatasetRecord
 from polyrdm.chain import Chain, ChainSpec
 from polyrdm.cost import Cost
-from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
-from polyrdm.level import Level
+from polyrdm.level import Level, StoredLevel
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
 
@@ -49,7 +48,7 @@ class DatasetView(View):
     id: str = Field(description="Also that of the job that made it")
     name: str
     family: str
-    level: Level
+    level: StoredLevel
     cumulant_range: int | None
     rows: int
     parts: list[PartView] = Field(description="One for each sequence")
@@ -157,10 +156,7 @@ def _plan_extension(store: Store, name: str, session: Session, more: Sampling) -
         inherited |= {"sequence": sequences[0]} if len(sequences) == 1 else {"sequences": sequences}
     request = DatasetRequest.model_validate(more.model_dump() | inherited).seeded()
     chains, level = _checked(session, request)
-    with Dataset(store.files.checked(record.file, f"dataset {record.name}")) as dataset:
-        held = {(part.sequence, row.tobytes()) for part in dataset.parts for row in part.distances}
-    for number, chain in enumerate(chains):
-        if (chain.sequence, chain.distances.tobytes()) in held:
-            field = "seed" if more.conformations is None else f"conformations[{number}]"
-            raise InputError(field, f"it repeats a row that {record.name} already has; give a new one")
-    return replace(_plan_rows(request, chains, level), uses=[record.id])
+    plan = _plan_rows(request, chains, level)
+    field = "seed" if more.conformations is None else "conformations[{}]"
+    catalog.check_new_rows(store.files, record, [row.spec for row in plan.rows], field)
+    return replace(plan, uses=[record.id])

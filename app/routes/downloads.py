@@ -10,8 +10,7 @@ from app.sending import download_route, result_file, send_bytes, send_derived, s
 from app.service import TheStore
 from models_store.store import Store
 from polyrdm.downloads import FORMATS, Part, Tensor, convert, convert_small
-from polyrdm.errors import InputError
-from polyrdm.family import listed
+from polyrdm.errors import InputError, listed
 from polyrdm.types import Name
 
 router = APIRouter(tags=["results"])
@@ -73,6 +72,16 @@ def download_overlap(
     id: Name, choice: Annotated[Choice, Query()], request: Request, store: TheStore
 ) -> Response:
     return _send(store, id, "overlap", "cumulant", choice, "range" in request.headers)
+
+
+@router.get(
+    "/v1/jobs/{id}/xyz", summary="Download the atoms of a job's matrices", **download_route("chemical/x-xyz")
+)
+def download_xyz(
+    id: Name, store: TheStore, row: Annotated[int | None, Query(ge=0, le=10**9)] = None
+) -> Response:
+    """A batch has one frame for each conformation, unless `row` picks one."""
+    return _send(store, id, "rdm1", "cumulant", Choice(format="xyz", row=row), False)
 
 
 def _send(store: Store, job_id: str, tensor: Tensor, part: Part, choice: Choice, ranged: bool) -> Response:

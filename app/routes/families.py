@@ -11,6 +11,7 @@ from app.views import Page, Paged
 from models_store import catalog
 from models_store.errors import Conflict
 from models_store.tables import FamilyRecord
+from polyrdm.chain import check_family
 from polyrdm.family import Family
 from polyrdm.types import Name
 
@@ -31,6 +32,7 @@ EXAMPLE = {
 def register_family(
     family: Annotated[Family, Body(examples=[EXAMPLE])], store: TheStore, key: IdempotencyKey = None
 ) -> Family:
+    check_family(family)
     with store.write() as change:
         if catalog.is_registered(change.session, family) and key is None:
             raise Conflict("name", f"{family.name} is already registered; use it, or choose another name")
@@ -50,3 +52,9 @@ def list_families(store: TheStore, paging: Paged) -> Page[Family]:
 def get_family(name: Annotated[Name, Path(examples=["polyethylene"])], store: TheStore) -> Family:
     with store.read() as session:
         return catalog.family(session, name)
+
+
+@router.delete("/v1/families/{name}", summary="Delete a family that nothing depends on", status_code=204)
+def delete_family(name: Annotated[Name, Path(examples=[EXAMPLE["name"]])], store: TheStore) -> None:
+    with store.write() as change:
+        catalog.delete_family(change.session, catalog.find(change.session, FamilyRecord, name))

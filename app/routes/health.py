@@ -16,7 +16,7 @@ from models_store.settings import QUEUES
 from models_store.store import Store
 from models_store.tables import Worker
 from polyrdm import __version__
-from polyrdm.family import listed
+from polyrdm.errors import listed
 
 router = APIRouter(tags=["service"])
 

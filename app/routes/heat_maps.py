@@ -12,7 +12,7 @@ from polyrdm.analysis.maps import magnitudes
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS
-from polyrdm.properties.one_electron import dense_window, first_atoms
+from polyrdm.properties.one_electron import dense_window
 from polyrdm.result import ResultFile
 from polyrdm.types import Ints, Name
 
@@ -52,7 +52,7 @@ def get_heat_map(
         family=chain.family.name,
         blocks=len(chain),
         first=first,
-        first_atom=first_atoms(chain)[first],
+        first_atom=chain.first_atoms[first],
         sequence=list(window.sequence),
         distances=window.distances.tolist(),
         block_starts=(layout.starts[first : stop + 1] - layout.starts[first]).tolist(),

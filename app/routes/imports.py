@@ -43,9 +43,11 @@ async def import_dataset(
     upload: Request,
     name: Annotated[Name, Query(examples=["imported"])],
     submit: Submit,
-    recompute_energy: Annotated[bool, Query(description="Check the level on the first row's energy")] = False,
+    recompute_energy: Annotated[
+        bool, Query(description="Hold the first row's energy to polyrdm's own precision, at any cost")
+    ] = False,
 ) -> Response:
-    """The header is checked at once. The job then checks every row's matrices against its geometry."""
+    """The header is checked at once. The job then checks every row against its geometry and level."""
     files, request = submit.service.store.files, ImportRequest(name=name, recompute_energy=recompute_energy)
     reserved = catalog.reservation(DatasetRecord, name)
     if submit.key is None:

@@ -45,6 +45,8 @@ class ScanResult(BaseModel):
     force_nn: list[float]
     local_strain_energy: list[float]
     local_energy: list[float] | None
+    local_energy_rmse: list[float]
+    warnings: list[str]
 
 
 @router.post(

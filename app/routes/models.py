@@ -23,7 +23,7 @@ from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.learning.training import check_training
-from polyrdm.level import Level
+from polyrdm.level import StoredLevel
 
 router = APIRouter(tags=["models"])
 
@@ -43,7 +43,7 @@ class ModelView(View):
     name: str
     shipped: bool
     family: str
-    level: Level
+    level: StoredLevel
     method: str
     settings: dict[str, Any]
     datasets: list[dict[str, Any]] = Field(description="With id, name and sha256 if they are in the registry")

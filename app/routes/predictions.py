@@ -29,6 +29,7 @@ class PredictionResult(OpenResult):
     n_electrons: int
     trace: float | list[float] = Field(description="Tr(DS)")
     estimated_rmse: float | list[float]
+    warnings: list[str] = Field(description="What training found wrong with the model; one list for a batch")
 
 
 @router.post("/v1/predictions", summary="Predict a chain's density matrices", **job_route(PredictionResult))

@@ -12,7 +12,7 @@ from models_store import catalog
 from models_store.specs import ReferenceRequest
 from models_store.tables import Json
 from polyrdm.chain import Chain
-from polyrdm.level import Level
+from polyrdm.level import Level, StoredLevel
 from polyrdm.properties import check_properties
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
@@ -28,7 +28,7 @@ class ReferenceResult(OpenResult):
     n_electrons: int
     cycles: int
     started_from: str = Field(description="The source of the SCF's first density")
-    level: Level
+    level: StoredLevel
     program: str
 
 

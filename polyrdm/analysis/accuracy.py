@@ -12,7 +12,7 @@ from polyrdm.errors import InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE, check_evaluation
 from polyrdm.prediction import PredictionSpec, check_prediction, predict
 from polyrdm.properties import check_properties
-from polyrdm.properties.whole import energy
+from polyrdm.properties.energy import energy
 from polyrdm.sparse import BlockSparse
 from polyrdm.types import Floats, Name, Progress
 

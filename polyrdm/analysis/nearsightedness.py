@@ -5,10 +5,8 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from pyscf.data.nist import BOHR
-from pyscf.data.radii import COVALENT
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
-from scipy.spatial.distance import cdist
 
 from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost, longest_trained
 from polyrdm.chain import Chain
@@ -16,20 +14,15 @@ from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
-from polyrdm.family import ELEMENTS
 from polyrdm.learning.decay import MAX_REACH, Decay
 from polyrdm.learning.settings import Steps
 from polyrdm.level import Level
 from polyrdm.prediction import PredictionSpec, check_prediction, predict
 from polyrdm.properties import check_properties
-from polyrdm.properties.one_electron import first_atoms
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.result import Result
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Name, Progress
-
-_BOND_SLACK = 1.25
-"""Atoms within this many times the sum of their covalent radii are bonded."""
 
 
 class _Survey(Analysis):
@@ -121,9 +114,9 @@ def decay_steps(largest: list[float]) -> float | None:
 
 def bonds_per_step(chain: Chain) -> float | None:
     """Along the shortest path through the chain, or None if its blocks are not bonded."""
-    radii = COVALENT[[ELEMENTS.index(element) + 1 for element in chain.elements]] * BOHR
-    bonded = cdist(chain.coordinates, chain.coordinates) < _BOND_SLACK * (radii[:, None] + radii)
-    entries = np.minimum.reduceat(shortest_path(bonded, unweighted=True, indices=0), first_atoms(chain)[:-1])
+    bonded = coo_array((np.ones(len(chain.bonds)), chain.bonds.T), (len(chain.numbers),) * 2)
+    steps = shortest_path(bonded, directed=False, unweighted=True, indices=0)
+    entries = np.minimum.reduceat(steps, chain.first_atoms[:-1])
     if len(chain) < 3 or not np.isfinite(entries).all():
         return None
     return float(entries[-1] - entries[1]) / (len(chain) - 2)
@@ -138,9 +131,7 @@ def _first_of_longest(dataset: Dataset) -> Result:
 
 def _energy_within(result: Result, reach: int) -> float:
     def cut(tensor: BlockSparse) -> BlockSparse:
-        layout, kept = tensor.layout, np.ptp(tensor.layout.places, axis=1) <= reach
-        values = tensor.values[np.repeat(kept, np.diff(layout.offsets))]
-        return BlockSparse(Layout(layout.sizes, layout.places[kept]), values)
+        return tensor.only(np.ptp(tensor.layout.places, axis=1) <= reach)
 
     return rdm_energy(
         result.chain, result.level, cut(result.rdm1).dense(), result.cumulant and cut(result.cumulant)

@@ -98,6 +98,9 @@ class Client(AbstractContextManager["Client"]):
         body = family.model_dump() if isinstance(family, Family) else family
         return Family.model_validate(self._connection.post(route("families"), body))
 
+    def delete_family(self, name: str) -> None:
+        self._connection.request("DELETE", route("families", name))
+
     def dataset(self, name: str) -> DatasetEntry:
         return DatasetEntry.model_validate(self._connection.get(route("datasets", name)))
 

@@ -1,78 +1,133 @@
-"""Physical laws that a row must obey. They expose an import's wrong unit, orbital order or level."""
+"""Whether a dataset is what it says it is, at a small part of the cost of one reference.
+
+Every row is held to the laws, and measured against the others. A row of another level or state stands out
+in its energy or its density at the nuclei, so only the most extreme rows need the level's own equations.
+"""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
+from pyscf import gto
 
-from polyrdm.chain import Chain
-from polyrdm.errors import InputError
-from polyrdm.level import Level
+from polyrdm.chain import Chain, check_family
+from polyrdm.cost import Cost
+from polyrdm.dataset.laws import check_matrices, check_virial
+from polyrdm.errors import CalculationError, InputError
 from polyrdm.molecule import molecule
-from polyrdm.natural_orbitals import natural_orbitals
-from polyrdm.reference.energy import rdm_energy
-from polyrdm.sparse import BlockSparse, images
-from polyrdm.types import Floats
+from polyrdm.reference.cost import energy_cost
+from polyrdm.reference.energy import cumulant_energy
+from polyrdm.reference.mean_field import mean_field
+from polyrdm.reference.probe import core_is_converged
+from polyrdm.reference.scf import nearest_solution
+from polyrdm.reference.stability import check_ground_state
+from polyrdm.types import Floats, Progress
 
-TOLERANCE = 2e-4
-"""Far above rounding to six decimals, and far below the effect of moving one block by 0.01 Å."""
+if TYPE_CHECKING:
+    from polyrdm.dataset.reading import Dataset
 
-_CURE = "give spin-traced matrices in PySCF's orbital order, with distances in ångström"
+AFFORDABLE = Cost(seconds=30, memory_bytes=4 * 10**9)
+"""The most that is spent on recomputing a row against which nothing speaks."""
+_SPARE_SECONDS = 1
+"""More rows than one are recomputed while that takes no longer than this."""
+_GRADIENT_TOLERANCE = 2e-3
+# As shares of the energy. Grids and fitting move it by less than the first, and levels by more than the last.
+_OTHER_PROGRAM, _SAME_PROGRAM, _OTHER_LEVEL = 5e-6, 2e-7, 1e-4
 
 
-def check_matrices(
-    row: int,
-    chain: Chain,
-    level: Level,
-    rdm1: Floats,
-    cumulant: BlockSparse | None,
-    dropped_squares: float,
-    precision: float,
-) -> None:
-    """`precision` is the relative rounding of the type in which `rdm1` was stored."""
-    field, tolerance = f"rdm1_tril[{row}]", max(TOLERANCE, 10 * precision)
-    if not np.abs(rdm1).max() < 1e6:
-        raise InputError(field, "it holds a value that is huge or not finite")
-    mol = molecule(chain, level)
-    overlap = mol.intor_symmetric("int1e_ovlp")
-    product = rdm1 @ overlap
-    if abs((trace := np.trace(product)) - mol.nelectron) > tolerance * mol.nelectron**0.5:
-        raise InputError(
-            field, f"Tr(DS) is {trace:.4f}, but the chain has {mol.nelectron} electrons; {_CURE}"
+def verify(dataset: "Dataset", progress: Progress, strict: bool) -> None:
+    check_family(dataset.family)
+    dataset.level.check_computable()
+    for part in dataset.parts:
+        Chain.build(dataset.family, part.sequence).checked(part.distances, part.field)
+    densities = np.empty(len(dataset))
+    for row in range(len(dataset)):
+        mol, rdm1 = molecule(dataset.chain(row), dataset.level), dataset.rdm1(row)
+        truncated = dataset.dropped_squares[row] > 0
+        check_matrices(row, mol, rdm1, dataset.cumulant(row), truncated, _precision(dataset, row))
+        densities[row] = _density_at_nuclei(mol, rdm1)
+        progress(row + 1, len(dataset))
+
+    residuals, alone = _residuals(dataset, np.column_stack([densities, dataset.energies]))
+    (thinnest, lowest), (densest, highest) = residuals.argmin(axis=0), residuals.argmax(axis=0)
+    by_energy = [*alone, *np.argsort(-abs(residuals[:, 1]))]
+    charges = [dataset.chain(row).numbers ** 2 for row in range(len(dataset))]
+    per_charge = dataset.energies / list(map(np.sum, charges))
+    for row in (int(per_charge.argmin()), int(per_charge.argmax())):
+        check_virial(
+            row, molecule(dataset.chain(row), dataset.level), dataset.rdm1(row), dataset.energies[row]
         )
-    if cumulant is None:
-        if (error := np.abs(product @ rdm1 - 2 * rdm1).max()) > tolerance:
-            raise InputError(field, f"DSD differs from 2D by {error:.1e} at this geometry; {_CURE}")
-        return
-    # CCSD occupations are not strictly bounded, but they stray by far less than this.
-    if np.abs(natural_orbitals(rdm1, overlap)[0] - 1).max() > 1.01:
-        raise InputError(field, f"a natural occupation lies outside 0 to 2; {_CURE}")
-    expected = np.vdot(product, product.T) / 2 - trace
-    if dropped_squares == 0 and abs((found := _trace(cumulant, overlap)) - expected) > 10 * tolerance:
+
+    suspects = [
+        row
+        for row in dict.fromkeys([thinnest, densest, *alone] if not dataset.level.correlated else [])
+        if not core_is_converged(dataset.chain(row), dataset.level, dataset.rdm1(row))
+    ]
+    if np.ptp(residuals[:, 1]) > _OTHER_LEVEL * abs(dataset.energies).min():
+        suspects += [by_energy[len(alone)], lowest, highest]
+    cost = row_cost(dataset, by_energy[0])
+    if is_affordable(cost) or dataset.level.correlated:
+        suspects += by_energy[: max(int(_SPARE_SECONDS / cost.seconds), len(alone), 1)]
+    for row in dict.fromkeys([0] * strict + suspects):
+        _recompute(dataset, row, _SAME_PROGRAM if strict else _OTHER_PROGRAM)
+
+
+def row_cost(dataset: "Dataset", row: int) -> Cost:
+    return energy_cost(dataset.chain(row), dataset.level, dataset.cumulant_range)
+
+
+def is_affordable(cost: Cost) -> bool:
+    return cost.seconds < AFFORDABLE.seconds and cost.memory_bytes < AFFORDABLE.memory_bytes
+
+
+def _precision(dataset: "Dataset", row: int) -> float:
+    return float(np.finfo(dataset.locate(row)[0].arrays["rdm1_tril"].dtype).eps)
+
+
+def _density_at_nuclei(mol: gto.Mole, rdm1: Floats) -> float:
+    """It depends on the level far more than on the geometry."""
+    values = mol.eval_gto("GTOval", mol.atom_coords())
+    return float(np.vdot(values @ rdm1, values))
+
+
+def _residuals(dataset: "Dataset", values: Floats) -> tuple[Floats, list[int]]:
+    """What is left of `values` [rows, any] after a fit to each row's blocks and strains, and the rows that
+    are too unlike the others to be judged so."""
+    rows = np.concatenate([part.rows for part in dataset.parts])
+    orders = range(1, min(len(dataset) // 4, 4))
+    terms = []
+    for part in dataset.parts:
+        strains = part.distances / dataset.chain(part.rows[0]).nominal - 1
+        counts = [np.full(len(part), part.sequence.count(name)) for name in dataset.family.blocks]
+        terms.append(np.column_stack([*counts, *((strains**order).sum(axis=1) for order in orders)]))
+    design = np.vstack(terms)[np.argsort(rows)]
+    inverse = np.linalg.pinv(design, rcond=1e-9)
+    leverage = np.einsum("rt,tr->r", design, inverse)
+    residuals = (values - design @ (inverse @ values)) / np.sqrt((1 - leverage).clip(1e-3))[:, None]
+    return residuals, np.flatnonzero(leverage > 0.99).tolist()
+
+
+def _recompute(dataset: "Dataset", row: int, tolerance: float) -> None:
+    level, rdm1, stored = dataset.level, dataset.rdm1(row), dataset.energies[row]
+    field, rounding = mean_field(molecule(dataset.chain(row), level), level), _precision(dataset, row)
+    solution = nearest_solution(field, rdm1)
+    cumulant, cure = dataset.cumulant(row), "state the level that computed every row"
+    energy = solution.energy + (cumulant_energy(field, cumulant) if cumulant else 0)
+    if (
+        not level.correlated
+        and (gradient := abs(solution.gradient).max()) > _GRADIENT_TOLERANCE + 20 * rounding
+    ):
         raise InputError(
-            f"cumulant[{row}]", f"its trace is {found:.4f}, but D implies {expected:.4f}; {_CURE}"
+            "level", f"row {row} is no solution at {level}: its orbital gradient is {gradient:.1e} Eh; {cure}"
         )
-
-
-def check_energy(
-    chain: Chain,
-    level: Level,
-    rdm1: Floats,
-    cumulant: BlockSparse | None,
-    dropped_squares: float,
-    stored: float,
-) -> None:
-    energy = rdm_energy(chain, level, rdm1, cumulant)
     # Dropped blocks were seen to carry up to 0.12 Eh for each unit of their sum of squares.
-    if abs(energy - stored) > 2e-7 * abs(energy) + 1e-5 + dropped_squares / 2:
+    if abs(energy - stored) > (tolerance + rounding) * abs(energy) + 1e-5 + dataset.dropped_squares[row] / 2:
         raise InputError(
             "level",
-            f"at {level} row 0 has an energy of {energy:.6f} Eh, but the file says {stored:.6f}; "
-            "state the level that computed it, and energies in hartree",
+            f"at {level} row {row} has an energy of {energy:.6f} Eh, but the file says {stored:.6f}; "
+            f"{cure}, and energies in hartree",
         )
-
-
-def _trace(cumulant: BlockSparse, overlap: Floats) -> float:
-    """The sum of L[pqrs] S[pq] S[rs]."""
-    total = 0.0
-    for place, block in cumulant.blocks():
-        p, q, r, s = cumulant.layout.slices(place)
-        total += len(images(place)) * np.vdot(overlap[p, q], np.tensordot(block, overlap[r, s]))
-    return float(total)
+    try:
+        if not level.correlated:
+            check_ground_state(field, solution)
+    except CalculationError as error:
+        raise InputError(f"rdm1_tril[{row}]", str(error)) from None

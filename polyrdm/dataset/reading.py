@@ -8,22 +8,23 @@ from typing import Self, TypeVar
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pyscf import lib
 
-from polyrdm.chain import Chain, checked_distances, checked_sequence
+from polyrdm.chain import Chain, checked_sequence
 from polyrdm.dataset import schema
-from polyrdm.dataset.checks import check_energy, check_matrices
+from polyrdm.dataset.checks import verify
 from polyrdm.errors import InputError
 from polyrdm.family import Family
 from polyrdm.hdf5 import checked_array, open_hdf5, reading, text_attribute
-from polyrdm.level import Level
+from polyrdm.level import Level, StoredLevel
 from polyrdm.molecule import block_sizes
 from polyrdm.sparse import BlockSparse, Layout, Place, images
 from polyrdm.types import Floats, Ints, Progress, Spec, no_progress
 
 ALL = slice(None)
 _Spec = TypeVar("_Spec", bound=Spec)
+_FAMILY, _LEVEL = TypeAdapter(Family), TypeAdapter[Level](StoredLevel)
 
 
 def _block_names(group: h5py.Group) -> list[str]:
@@ -66,16 +67,19 @@ class Part:
             self.arrays["cumulant"] = self._checked_cumulant(group, count)
             self._steps = self._finite("cumulant_step")
 
-        self.distances = checked_distances(family, self.sequence, distances[:], "distances of row ")
-        self.energies = self._finite("energy")
-        self.dropped_squares = self._finite("dropped_squares") if level.correlated else np.zeros(count)
         several = group.name != "/"
         self.rows: Ints = (
             checked_array(group, "rows", "iu", (count,))[:].astype(np.intp) if several else np.arange(count)
         )
+        self.distances = Chain(family, self.sequence, distances[0]).positive(distances[:], self.field)
+        self.energies = self._finite("energy")
+        self.dropped_squares = self._finite("dropped_squares") if level.correlated else np.zeros(count)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def field(self, row: int, column: int) -> str:
+        return f"distances[{self.rows[row]}][{column}]"
 
     @cached_property
     def cumulant_layout(self) -> Layout:
@@ -185,22 +189,19 @@ class Dataset:
         return part.cumulant(index)
 
     def verify(self, progress: Progress = no_progress, recompute_energy: bool = False) -> None:
-        """Check every row's matrices against its geometry and, if asked, the first row's energy."""
-        for row in range(len(self)):
-            chain, rdm1, cumulant = self.chain(row), self.rdm1(row), self.cumulant(row)
-            precision = float(np.finfo(self.locate(row)[0].arrays["rdm1_tril"].dtype).eps)
-            check_matrices(row, chain, self.level, rdm1, cumulant, self.dropped_squares[row], precision)
-            if recompute_energy and row == 0:
-                check_energy(chain, self.level, rdm1, cumulant, self.dropped_squares[0], self.energies[0])
-            progress(row + 1, len(self))
+        """Check every row against its geometry, and the dataset against its level.
+
+        `recompute_energy` holds an energy to the precision of polyrdm's own, however long that takes.
+        """
+        verify(self, progress, recompute_energy)
 
     def _read_header(self) -> None:
         file = self._file
         version = self._count_attribute("version")
         if version not in (schema.ONE_SEQUENCE, schema.SEVERAL_SEQUENCES):
             raise InputError("version", f"the file has version {version}; versions 1 and 2 can be read")
-        self.family = self._spec_attribute("family", Family)
-        self.level = self._spec_attribute("level", Level).for_family(self.family)
+        self.family = self._json_attribute("family", _FAMILY)
+        self.level = self._json_attribute("level", _LEVEL).for_family(self.family)
         self.program = "".join(filter(str.isprintable, text_attribute(file, "program")[:500]))
         self.cumulant_range = self._count_attribute("cumulant_range") if self.level.correlated else None
 
@@ -229,9 +230,9 @@ class Dataset:
             raise InputError(name, "this attribute should be a whole number, zero or more")
         return None if value is None else int(value)
 
-    def _spec_attribute(self, name: str, spec: type[_Spec]) -> _Spec:
+    def _json_attribute(self, name: str, kind: TypeAdapter[_Spec]) -> _Spec:
         try:
-            return spec.model_validate_json(text_attribute(self._file, name))
+            return kind.validate_json(text_attribute(self._file, name))
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(".".join(map(str, (name, *first["loc"])))[:200], first["msg"]) from None

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from polyrdm.arguments import format_of
 from polyrdm.downloads import arrays
 from polyrdm.downloads.selection import Part, Selection, Tensor
-from polyrdm.errors import InputError
-from polyrdm.family import listed
-from polyrdm.result import ResultFile
+from polyrdm.errors import InputError, listed
+from polyrdm.result import Result, ResultFile
 
 __all__ = ["FORMATS", "Format", "Part", "Tensor", "convert", "convert_small"]
 
@@ -36,6 +37,7 @@ FORMATS = {
     "molden": Format("chemical/x-molden", ".molden", ("rdm1",), "molden:write"),
     "cube": Format("chemical/x-gaussian-cube", ".cube", ("rdm1",), "cube:write"),
     "trexio": Format("application/x-hdf5", ".trexio.h5", ("rdm1", "rdm2"), "trexio:write"),
+    "xyz": Format("chemical/x-xyz", ".xyz", ("rdm1",), "xyz:write", True),
 }
 
 
@@ -64,6 +66,13 @@ def convert(
             target_path.unlink(missing_ok=True)
             raise
     return target_path
+
+
+def save(result: Result, path: Path) -> None:
+    format = "h5" if path.suffix.lower() in ("", ".hdf5") else format_of(path)
+    with TemporaryDirectory(prefix=".polyrdm-", dir=path.parent) as folder:
+        result.write(stored := Path(folder, "result"))
+        convert(stored, "rdm1", format, "cumulant", Path(folder, "converted")).replace(path)
 
 
 def convert_small(

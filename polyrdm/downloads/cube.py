@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from pyscf import dft, gto
-from pyscf.tools.cubegen import Cube
 
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
@@ -33,8 +32,7 @@ def write(selection: Selection, path: Path) -> None:
         raise InputError(
             "format", f"the cube would exceed the limit of {MAX_POINTS} points; give molden or npz"
         )
-    cube = Cube(mol, *shape, resolution=None, origin=origin, extent=(shape - 1) * SPACING)
-    points = cube.get_coords().reshape(*shape, 3)
+    points = origin + SPACING * np.moveaxis(np.indices(shape), 0, -1)
     values = np.stack([density(mol, rdm1, points[:, :, z]) for z in range(shape[2])], axis=2)
     for nucleus in mol.atom_coords():
         cell = ((nucleus - origin) // SPACING).astype(int)
@@ -46,7 +44,15 @@ def write(selection: Selection, path: Path) -> None:
         values[corners] *= 1 + (_core_charge(mol, rdm1, nucleus) - summed) / held
     # A cube's numbers have room for two digits of exponent.
     values[abs(values) < 1e-99] = 0
-    cube.write(values, path, comment="Electron density in electrons per cubic bohr")
+    atoms = zip(result.chain.numbers, mol.atom_charges(), mol.atom_coords(), strict=True)
+    header = [(mol.natm, *origin), *np.column_stack([shape, SPACING * np.eye(3)])]
+    header += [(number, charge, *xyz) for number, charge, xyz in atoms]
+    run = "".join("%13.5E" * len(line) + "\n" for line in np.split(values[0, 0], range(6, shape[2], 6)))
+    with path.open("w") as file:
+        file.write(f"Electron density in electrons per cubic bohr\n{result.chain.name}, {result.level}\n")
+        for count, *numbers in header:
+            file.write(f"{count:5.0f}" + "".join(f" {number:11.6f}" for number in numbers) + "\n")
+        file.writelines(run % tuple(row) for row in values.reshape(-1, shape[2]).tolist())
 
 
 def density(mol: gto.Mole, rdm1: Floats, points: Floats) -> Floats:

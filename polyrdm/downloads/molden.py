@@ -20,4 +20,4 @@ def write(selection: Selection, path: Path) -> None:
     if mol._bas[:, gto.ANG_OF].max() > _HIGHEST_MOMENTUM:
         raise InputError("format", f"molden cannot hold the h functions of {result.level.basis}; give trexio")
     occupations, orbitals = leading_orbitals(result)
-    molden.from_mo(mol, path, orbitals, ene=np.zeros(mol.nao), occ=occupations, ignore_h=False)
+    molden.from_mo(mol, path, orbitals, ene=np.zeros_like(occupations), occ=occupations, ignore_h=False)

@@ -43,7 +43,7 @@ def write(selection: Selection, path: Path) -> None:
         **(_core_potentials(mol) if mol.has_ecp() else {}),
         "ao_1e_int_overlap": overlap[np.ix_(order, order)],
         "mo_type": "Natural",
-        "mo_num": mol.nao,
+        "mo_num": len(occupations),
         "mo_coefficient": np.ascontiguousarray(orbitals[order].T),
         "mo_occupation": occupations.copy(),
         "rdm_1e": np.diag(occupations),

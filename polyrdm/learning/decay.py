@@ -43,6 +43,9 @@ class Decay(Spec):
         """The root mean square of elements so many steps apart."""
         return self._continued(self.rms, steps)
 
+    def largest_at(self, steps: int) -> float:
+        return float(self._continued(self.largest, np.array(steps)))
+
     def reach(self, negligible: float) -> int:
         """The most steps at which an element is expected to exceed `negligible`."""
         largest = self._continued(self.largest, np.arange(MAX_REACH + 1))

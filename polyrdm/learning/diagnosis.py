@@ -27,16 +27,15 @@ def diagnosed(model: Model, geometries: Sequence[Geometry]) -> Model:
     total, of_fit = np.sqrt(np.mean(errors, axis=0))
 
     warnings = []
-    step = np.mean(np.concatenate([geometry.nominal for geometry in geometries]))
-    if (length := -step / np.log(info.decay.ratio)) > _LONGEST_DECAY:
+    if (length := info.decay_length) > _LONGEST_DECAY:
         warnings.append(
             f"This polymer is not nearsighted: its 1-RDM falls by a factor of e only every {length:.1f} Å, "
             "as in a conjugated or small-gap chain. Predictions for longer chains will be poor."
         )
     longest = max(len(geometry.sequence) for geometry in geometries)
-    if (last := float(info.decay.expected(np.array(longest - 1)))) > _SMALL_TRUNCATION:
+    if (last := info.decay.largest_at(longest - 1)) > _SMALL_TRUNCATION:
         warnings.append(
-            f"The training chains are short: elements from end to end are still {last:.0e}, and longer "
+            f"The training chains are short: elements from end to end still reach {last:.2g}, and longer "
             "chains will lack those beyond. Add a few rows of a longer chain."
         )
     if of_fit > _POOR_FIT:

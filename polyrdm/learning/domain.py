@@ -15,7 +15,8 @@ from polyrdm.types import Floats, Spec
 RUN = 6
 """So many distances in a row are averaged to find a uniform strain."""
 _DEVIATIONS = 5.5
-"""Of chains of 20,000 blocks, sampled as the training data was, one in a thousand goes beyond this."""
+"""Of short chains, sampled as the training data was, one in a million goes beyond this."""
+_SHORT_CHAIN = 20
 _SLACK = 1e-4
 _OVERRIDE = 'to predict all the same, set "extrapolate": true'
 
@@ -57,6 +58,11 @@ class Domain(Spec):
             mean_strain=_range(np.concatenate(means), floor),
         )
 
+    def sampled(self, join: tuple[str, str]) -> tuple[float, float]:
+        """The mean and the spread of a join's strain in training."""
+        low, high = next((row[2:] for row in self.strains if row[:2] == join), self.mean_strain)
+        return (low + high) / 2, (high - low) / (2 * _DEVIATIONS)
+
     def unseen(self, sequence: Sequence[str]) -> int | None:
         """The first block that training never saw between these two neighbours."""
         known = set(self.neighbours)
@@ -76,7 +82,8 @@ class Domain(Spec):
         )
         distances = chain.distances[None] if conformations is None else conformations
         strains = distances / nominal - 1
-        low, high = np.array([ranges.get(join, (np.nan, np.nan)) for join in pairwise(chain.sequence)]).T
+        known = np.array([ranges.get(join, (np.nan, np.nan)) for join in pairwise(chain.sequence)]).T
+        low, high = _widened(known, strains.size)
         for row, column in np.argwhere(~((strains >= low) & (strains <= high))):
             shortest, longest = nominal[column] * (1 + np.array([low[column], high[column]]))
             raise InputError(
@@ -85,7 +92,7 @@ class Domain(Spec):
                 f"{chain.sequence[column + 1]} is outside the model's range of {shortest:.3f} to "
                 f"{longest:.3f} Å; check that it is in ångström, or {_OVERRIDE}",
             )
-        means, (low, high) = _running_means(strains), self.mean_strain
+        means, (low, high) = _running_means(strains), _widened(np.array(self.mean_strain), strains.size)
         for row, column in np.argwhere((means < low) | (means > high)) if len(chain) > RUN else ():
             raise InputError(
                 field(row, column),
@@ -96,6 +103,12 @@ class Domain(Spec):
 
 def _triples(sequence: Sequence[str]) -> "zip[tuple[str, str, str]]":
     return zip(sequence, sequence[1:], sequence[2:], strict=False)
+
+
+def _widened(ranges: Floats, count: int) -> Floats:
+    """[2, ...]. The more distances are drawn, the farther out the farthest lies."""
+    factor = np.sqrt(1 + 2 * np.log(max(count / _SHORT_CHAIN, 1)) / _DEVIATIONS**2)
+    return np.asarray(ranges + (factor - 1) * (ranges - ranges.mean(axis=0)))
 
 
 def _running_means(strains: Floats) -> Floats:

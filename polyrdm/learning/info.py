@@ -1,5 +1,9 @@
 """Everything about a model but its coefficients."""
 
+from itertools import pairwise
+from math import log
+from statistics import fmean
+
 from pydantic import Field
 
 from polyrdm.family import Family
@@ -7,7 +11,7 @@ from polyrdm.learning.decay import Decay
 from polyrdm.learning.domain import Domain
 from polyrdm.learning.environments import Scheme
 from polyrdm.learning.settings import Method, Settings
-from polyrdm.level import Level
+from polyrdm.level import StoredLevel
 from polyrdm.types import Spec
 
 _NEGLIGIBLE = 1e-5
@@ -21,6 +25,7 @@ class Metrics(Spec):
     conformations: int
     seen_in_training: int = Field(description="How many of the conformations the model was trained on.")
     purified: bool
+    beyond_purifying: int = Field(0, description="How many were too poor to purify, and were scored raw.")
     energies: int = Field(description="How many of the conformations the energy RMSE covers.")
     rdm1_rmse: float
     rdm1_max_error: float
@@ -42,7 +47,7 @@ class TrainingData(Spec):
 
 class ModelInfo(Spec):
     family: Family
-    level: Level
+    level: StoredLevel
     method: Method
     settings: Settings
     datasets: list[TrainingData]
@@ -58,6 +63,15 @@ class ModelInfo(Spec):
     def scheme(self) -> Scheme:
         lengths = [len(sequence) for dataset in self.datasets for sequence in dataset.sequences]
         return Scheme.of(self.settings, self.family, lengths)
+
+    @property
+    def decay_length(self) -> float:
+        """The ångström over which the 1-RDM falls by a factor of e."""
+        joins = self.family.joins
+        steps = [
+            joins[join] for data in self.datasets for names in data.sequences for join in pairwise(names)
+        ]
+        return -fmean(steps) / log(self.decay.ratio)
 
     def reach(self, purified: bool) -> int:
         """The most steps that a predicted 1-RDM's blocks span."""

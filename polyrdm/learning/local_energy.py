@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ from scipy.sparse import csr_array, vstack
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
+from polyrdm.learning.energy_error import Growth
 from polyrdm.learning.energy_terms import (
     PARENTS,
     PRODUCTS,
@@ -31,6 +32,7 @@ from polyrdm.learning.energy_terms import (
     windows,
 )
 from polyrdm.learning.evidence import fit_by_evidence
+from polyrdm.learning.info import ModelInfo
 from polyrdm.types import Floats, Ints
 
 Samples = tuple[Chain, Floats, Floats]
@@ -86,6 +88,7 @@ class LocalEnergy:
     constants: Floats
     fixed: Floats
     rmse: float | None
+    info: ModelInfo | None = None
 
     @classmethod
     def fit(cls, samples: Sequence[Samples]) -> "LocalEnergy":
@@ -123,6 +126,11 @@ class LocalEnergy:
             coefficients[:, kind] = np.bincount(numbers, [self.weights.get(key, 0.0) for key in keys])
         nominal_energy = None if constant is None else constant + float(coefficients[0, kinds].sum())
         return Surface(chain.nominal, nominal_energy, coefficients, kinds)
+
+    def error(self, chain: Chain) -> Callable[[Floats], float]:
+        """The expected error in hartree, as a function of the sequence's distances."""
+        rmse, growth = self.rmse or np.inf, Growth.of(self.info, chain) if self.info else None
+        return lambda distances: rmse * (growth(distances) if growth else 1)
 
     def _constant(self, chain: Chain) -> float | None:
         counts, pairs = np.zeros(len(self.constants)), join_pairs(chain)

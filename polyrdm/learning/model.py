@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
 from polyrdm.hdf5 import open_hdf5, reading
@@ -57,6 +58,9 @@ class Model:
     def level(self) -> Level:
         return self.info.level
 
+    def has_seen(self, chain: Chain) -> bool:
+        return fingerprints(chain.sequence, chain.distances[None])[0] in self.seen
+
     def save(self, path: Path | str) -> None:
         with h5py.File(path, "w", locking=False) as file:
             file.attrs.update(format=FORMAT, version=VERSION, info=self.info.model_dump_json())
@@ -77,9 +81,8 @@ class Model:
                 for target, rank in RANKS.items()
                 if target in file
             }
-            return cls(
-                info, symmetry, assemblers, file["seen"][:], LocalEnergy.load(file["energy"], info.family)
-            )
+            energy = replace(LocalEnergy.load(file["energy"], info.family), info=info)
+            return cls(info, symmetry, assemblers, file["seen"][:], energy)
 
 
 def read_info(path: Path | str) -> ModelInfo:

@@ -3,8 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from polyrdm.errors import InputError
-from polyrdm.family import listed
+from polyrdm.errors import InputError, listed
 from polyrdm.learning.model import Model
 
 FOLDER = Path(__file__).parents[1] / "models"

@@ -15,7 +15,7 @@ from polyrdm.learning.uncertainty import ErrorTally
 from polyrdm.molecule import chain_sizes, n_electrons
 from polyrdm.natural_orbitals import with_physical_occupations
 from polyrdm.overlap import overlap, trace
-from polyrdm.purification import purify
+from polyrdm.purification import impurity, purify
 from polyrdm.result import TensorName
 from polyrdm.sparse import BlockSparse, Layout, matrix_band
 from polyrdm.sum_rules import Contraction, with_electron_count
@@ -63,13 +63,11 @@ class Stream:
         model, count = self._model, len(self._chain)
         reach = model.info.reach(self._purified)
         # The harm of a cut end falls off twice as fast as the elements do.
-        halo = -(-2 * reach // 3) if self._purified else 0
+        halo = -(-2 * reach // 3)
         for core in windows(count, _CORRELATED_WINDOW if model.level.correlated else _WINDOW):
             stretch = widened(core, halo, reach + halo, count)
             assemblies = [
-                model.assemblers[target].assemble(
-                    self._geometry, stretch, stretch if self._purified else core
-                )
+                model.assemblers[target].assemble(self._geometry, stretch)
                 for target in ("rdm1", "remainder")
                 if target in model.assemblers
             ]
@@ -90,13 +88,17 @@ class Stream:
     ) -> BlockSparse:
         """A window's D from its raw fits: the idempotent part and, if the model splits D, the remainder."""
         main, *remainder = (BlockSparse(assembly.layout, assembly.values[row]) for assembly in assemblies)
+        band, overlaps = Band.of(main, tiles_spanned(layout)), Band.of(metric)
+        core = slice(*layout.starts[[layout.places[0, 0], layout.places[-1, 0] + 1]])
+        idempotent = remainder or not self._model.level.correlated
+        if idempotent:
+            self._tally.impurity[row] += impurity(band, overlaps, core)
         if not self._purified:
-            return BlockSparse(main.layout, main.values + remainder[0].values) if remainder else main
-        band, correlated = Band.of(main, tiles_spanned(layout)), self._model.level.correlated
-        if remainder or not correlated:
-            core = slice(*layout.starts[[layout.places[0, 0], layout.places[-1, 0] + 1]])
-            purify(band, Band.of(metric), core)
-        if not correlated:
+            total = main.values + remainder[0].values if remainder else main.values
+            return BlockSparse(main.layout, total).starting_in(layout.places[0, 0], layout.places[-1, 0] + 1)
+        if idempotent:
+            purify(band, overlaps, core)
+        if not self._model.level.correlated:
             return BlockSparse.from_dense(band.matrix, layout)
         dense = band.dense() + sum(part.dense() for part in remainder)
         return BlockSparse.from_dense(with_physical_occupations(dense, metric.dense()), layout)

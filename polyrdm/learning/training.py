@@ -8,6 +8,7 @@ import numpy as np
 from pyscf import lib
 from threadpoolctl import threadpool_limits
 
+from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import score
@@ -49,14 +50,15 @@ def train(
 
 
 def _with_scores(model: Model, held_out: Sequence[tuple[Dataset, range]]) -> Model:
-    """A row's sequence may be one that the other rows did not prepare the model for."""
-    served = [
-        (dataset, [row for row in rows if serves(model.info, dataset.chain(row).sequence)])
-        for dataset, rows in held_out
-    ]
+    """A row may repeat one that was trained on, or have a sequence for which the others did not prepare."""
+
+    def is_fair(chain: Chain) -> bool:
+        return serves(model.info, chain.sequence) and not model.has_seen(chain)
+
+    served = [(dataset, [row for row in rows if is_fair(dataset.chain(row))]) for dataset, rows in held_out]
     asked, scored = (sum(len(rows) for _, rows in selections) for selections in (held_out, served))
     metrics = [score(model, served).model_copy(update={"dataset": "holdout"})] if scored else []
-    note = f"{asked - scored} held-out rows were not scored: the model does not serve their sequences."
+    note = f"{asked - scored} held-out rows were not scored: they are repeats, or of unserved sequences."
     warnings = model.info.warnings + [note] * (scored < asked)
     return replace(model, info=model.info.model_copy(update={"metrics": metrics, "warnings": warnings}))
 
@@ -121,7 +123,7 @@ class _Training:
         )
         seen = np.concatenate([fingerprints(chain.sequence, distances) for chain, distances in geometries])
         energy = LocalEnergy.fit([(s.chain, s.distances, s.part.energies[: s.count]) for s in self.sources])
-        model = Model(info, self.symmetry, assemblers, seen, energy)
+        model = Model(info, self.symmetry, assemblers, seen, replace(energy, info=info))
         return diagnosed(model, [Geometry.of(self.family, c.sequence, d) for c, d in geometries])
 
     def _fit_all(
@@ -159,7 +161,8 @@ class _Training:
 
         if self.method == "paper":
             return Fit.compressed(least_squares(descriptor, samples, floor), samples, tolerance)
-        if target == "cumulant" and samples.mean @ samples.mean + variance < 4 * floor:
+        # The blocks on one building block carry the sum rules, however small they are.
+        if target == "cumulant" and environment.span and samples.mean @ samples.mean + variance < 4 * floor:
             return None
         present = np.column_stack([member.any(axis=1) for member in values])
         prior = Prior.initial(variables, kinds, environment.span, present, np.sqrt(variance + floor))

@@ -1,5 +1,6 @@
-"""The error bar of a predicted 1-RDM: its fits' uncertainty, and the blocks that it lacks."""
+"""The error bar of a predicted 1-RDM: its fits' uncertainty, the blocks that it lacks, and its impurity."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ class ErrorTally:
         sizes, count = block_sizes(info.family, info.level), len(geometry.distances)
         self._sizes = np.array([sizes[name] for name in geometry.sequence])
         self._decay, self._sequence = info.decay, geometry.sequence
-        self._fitted = np.zeros(count)
+        self._fitted, self.impurity = np.zeros((2, count))
         self._lacking = info.decay.squares_beyond(self._sizes, info.settings.r_q or 0)
         # The nearest block out of range is the worst, until a fit proves worse.
         beyond = min((info.settings.r_q or 0) + 1, len(self._sizes)) % len(self._sizes)
@@ -37,12 +38,26 @@ class ErrorTally:
 
     def rmse(self) -> Floats:
         """[conformations], over every element of the dense matrix."""
-        return np.asarray(np.sqrt(self._fitted + self._lacking) / self._sizes.sum())
+        return np.asarray(np.sqrt(self._fitted + self._lacking) * self._surprise() / self._sizes.sum())
+
+    def _surprise(self) -> Floats:
+        """[conformations]: the factor by which the raw matrix's impurity belies the expected error.
+
+        A polynomial's error has a part that purification removes and a part that it keeps, of about one
+        size. The first is measured, whatever pattern of strain caused it. Far from the training data it
+        stops growing, while the second goes on.
+        """
+        ratio = np.sqrt(self.impurity / (self._fitted + self._lacking))
+        return np.asarray(np.minimum(ratio**1.7, 4 * ratio).clip(1))
 
     def worst_block(self, row: int) -> dict[str, Any]:
         place = self._worst_places[row].tolist()
         names = [self._sequence[block] for block in place]
-        return {"blocks": place, "names": names, "estimated_rmse": float(np.sqrt(self._worst[row]))}
+        return {"blocks": place, "names": names, "estimated_rmse": float(self._worst_errors[row])}
+
+    @cached_property
+    def _worst_errors(self) -> Floats:
+        return np.asarray(np.sqrt(self._worst) * self._surprise())
 
     def _count(self, layout: Layout, squares: np.ndarray, stretch: range, core: range) -> Floats:
         firsts = layout.places[:, 0] + stretch.start

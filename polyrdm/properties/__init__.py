@@ -11,6 +11,7 @@ from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes
 from polyrdm.properties import one_electron, whole
+from polyrdm.properties.energy import energy
 from polyrdm.reference.cost import energy_cost
 from polyrdm.result import Result
 from polyrdm.types import Floats
@@ -39,7 +40,7 @@ _NO_CONSTANT = (
 )
 
 RECIPES: dict[Property, Recipe] = {
-    "energy": Recipe(whole.energy, energy_cost, limit=(2000, _LOCAL)),
+    "energy": Recipe(energy, energy_cost, limit=(2000, _LOCAL)),
     "dipole": Recipe(one_electron.dipole, one_electron.window_cost),
     "charges": Recipe(one_electron.charges, one_electron.root_cost),
     "bond_orders": Recipe(one_electron.bond_orders, one_electron.window_cost),
@@ -100,15 +101,14 @@ def compute_properties(
 def local_energy(chain: Chain, model: LocalEnergy, conformations: Floats | None = None) -> dict[str, Any]:
     """The property `local_energy`, which needs no matrix. Given `conformations`, each value is a list."""
     surface = model.surface(chain)
-    nominal, rows = surface.nominal_energy, []
-    for strain_energy, gradient in map(
-        surface, [chain.distances] if conformations is None else conformations
-    ):
+    nominal, error, rows = surface.nominal_energy, model.error(chain), []
+    for distances in [chain.distances] if conformations is None else conformations:
+        strain_energy, gradient = surface(distances)
         row = {
             "local_energy": None if nominal is None else nominal + strain_energy,
             "local_strain_energy": strain_energy,
             "local_gradient": gradient.tolist(),
-            "local_energy_rmse": model.rmse,
+            "local_energy_rmse": error(distances),
         }
         rows.append(row | ({"local_energy_note": _NO_CONSTANT} if nominal is None else {}))
     return rows[0] if conformations is None else {key: [row[key] for row in rows] for key in rows[0]}

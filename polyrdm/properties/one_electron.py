@@ -61,7 +61,7 @@ class _Window:
 
 def charges(result: Result) -> dict[str, Any]:
     found = [(window.mulliken(), window.lowdin()) for window in _windows(result)]
-    firsts = first_atoms(result.chain)[:-1]
+    firsts = result.chain.first_atoms[:-1]
     return {
         "charges": {
             scheme: {"atoms": by_atom.tolist(), "blocks": np.add.reduceat(by_atom, firsts).tolist()}
@@ -99,11 +99,6 @@ def dipole(result: Result) -> dict[str, Any]:
     return {"dipole_debye": (moment * AU2DEBYE).tolist(), "dipole_kind": kind}
 
 
-def first_atoms(chain: Chain) -> Ints:
-    """[blocks + 1]: the first atom of each block."""
-    return np.cumsum([0, *(len(chain.family.blocks[name]) for name in chain.sequence)])
-
-
 def window_cost(chain: Chain, level: Level) -> Cost:
     m = sum(chain_sizes(chain, level))
     window = min(m, 36 * m // len(chain))
@@ -118,7 +113,7 @@ def root_cost(chain: Chain, level: Level) -> Cost:
 def _windows(result: Result) -> Iterator[_Window]:
     chain, whole = result.chain, overlap(result.chain, result.level)
     margin = max(int(np.ptp(whole.layout.places, axis=1).max()), 1)
-    firsts, planes = first_atoms(chain).tolist(), np.cumsum([0, *chain.distances]) / BOHR
+    firsts, planes = chain.first_atoms.tolist(), np.cumsum([0, *chain.distances]) / BOHR
     for begin in range(0, len(chain), 2 * margin):
         end = min(begin + 2 * margin, len(chain))
         start, stop = max(begin - margin, 0), min(end + margin, len(chain))

@@ -10,24 +10,19 @@ from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
 from polyrdm.molecule import chain_sizes
-from polyrdm.natural_orbitals import natural_orbitals
-from polyrdm.properties.one_electron import first_atoms
+from polyrdm.natural_orbitals import diagonalised, natural_orbitals, orthonormal_basis
 from polyrdm.reference.cost import energy_cost
-from polyrdm.reference.energy import fock_matrix, rdm_energy
+from polyrdm.reference.energy import fock_matrix
 from polyrdm.reference.mean_field import pyscf_solver
 from polyrdm.result import Result
 from polyrdm.types import Floats
 
 
-def energy(result: Result) -> dict[str, Any]:
-    return {"energy": rdm_energy(result.chain, result.level, result.rdm1.dense(), result.cumulant)}
-
-
 def levels(result: Result) -> dict[str, Any]:
     mol = result.molecule()
     fock = fock_matrix(result.chain, result.level, result.rdm1.dense())
-    frontier = (mol.nelectron // 2 - 1, mol.nelectron // 2)
-    homo, lumo = eigh(fock, mol.intor_symmetric("int1e_ovlp"), eigvals_only=True, subset_by_index=frontier)
+    energies = diagonalised(fock, orthonormal_basis(mol.intor_symmetric("int1e_ovlp")))[0]
+    homo, lumo = energies[mol.nelectron // 2 - 1 :][:2]
     return {
         "homo": float(homo),
         "lumo": float(lumo),
@@ -59,11 +54,11 @@ def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
 
     A distance moves every atom beyond it.
     """
-    return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][first_atoms(chain)[1:-1]] / BOHR)
+    return np.asarray(np.cumsum(nuclear[::-1, 2])[::-1][chain.first_atoms[1:-1]] / BOHR)
 
 
 def leading_orbitals(result: Result) -> tuple[Floats, Floats]:
-    """The natural occupations [m], largest first, and their orbitals [m, m] by column."""
+    """The natural occupations [k], largest first, and their orbitals [m, k] by column."""
     numbers, orbitals = natural_orbitals(result.rdm1.dense(), result.molecule().intor_symmetric("int1e_ovlp"))
     return numbers[::-1], orbitals[:, ::-1]
 

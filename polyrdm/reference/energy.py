@@ -16,7 +16,7 @@ def rdm_energy(chain: Chain, level: Level, rdm1: Floats, cumulant: BlockSparse |
     `rdm1` is any symmetric [m, m] in the atomic-orbital basis; it need not be idempotent.
     """
     field = mean_field(molecule(chain, level), level)
-    return field.energy(rdm1) + (0 if cumulant is None else _cumulant_energy(field, cumulant))
+    return field.exact(rdm1)[0] + (0 if cumulant is None else cumulant_energy(field, cumulant))
 
 
 def fock_matrix(chain: Chain, level: Level, rdm1: Floats) -> Floats:
@@ -24,7 +24,7 @@ def fock_matrix(chain: Chain, level: Level, rdm1: Floats) -> Floats:
     return mean_field(molecule(chain, level), level).fock(rdm1)
 
 
-def _cumulant_energy(field: MeanField, cumulant: BlockSparse) -> float:
+def cumulant_energy(field: MeanField, cumulant: BlockSparse) -> float:
     """One block of integrals at a time. Places (ab|cd) and (ab|dc) have the same integrals, so share them."""
     energy, layout = 0.0, cumulant.layout
     for place in layout.index:

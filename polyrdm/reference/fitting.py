@@ -42,9 +42,10 @@ class FittedRepulsion:
         density = np.where(p == q, 1, 2) * rdm1[p, q] @ self.factors[:-1]
         return np.asarray((self.factors @ density)[self.pairs])
 
-    def exchange(self, orbitals: Floats) -> Floats:
-        """K[pq], the sum of (pr|sq) D[rs], for D = C Cᵀ with `orbitals` C as [m, count]."""
-        size, count = orbitals.shape
+    def exchange(self, left: Floats, right: Floats | None = None) -> Floats:
+        """K[pq], the sum of (pr|sq) D[rs], for D = left rightᵀ. Both are [m, count], and equal by default."""
+        orbitals = left if right is None else np.hstack([left, right])
+        (size, count), sides = orbitals.shape, 1 if right is None else 2
         exchange = np.zeros((size, size))
         near = [(orbitals[partners].T, self.pairs[p, partners]) for p, partners in enumerate(self._partners)]
         buffer = np.empty(size * count * FUNCTIONS_AT_ONCE)
@@ -53,7 +54,8 @@ class FittedRepulsion:
             half = buffer[: size * count * factors.shape[1]].reshape(size, count, -1)
             for p, (coefficients, rows) in enumerate(near):
                 np.matmul(coefficients, factors[rows], out=half[p])
-            exchange += half.reshape(size, -1) @ half.reshape(size, -1).T
+            halves = half.reshape(size, sides, -1)
+            exchange += halves[:, 0] @ halves[:, -1].T
         return exchange
 
     def _three_centre(self, mol: gto.Mole, fitting: gto.Mole, shells: np.ndarray) -> Floats:

@@ -2,11 +2,9 @@
 
 from importlib import import_module
 
-from pyscf import gto
-
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.level import Level
-from polyrdm.reference.mean_field import pyscf_solver
+from polyrdm.reference.iteration import Log
+from polyrdm.reference.mean_field import MeanField, pyscf_solver
 from polyrdm.reference.scf import MAX_CYCLES, TOLERANCE, Solution
 from polyrdm.types import Floats
 
@@ -20,11 +18,13 @@ def gpu_version() -> str:
         ) from error
 
 
-def converge_on_gpu(mol: gto.Mole, level: Level, guess: Floats | None) -> Solution:
-    solver = pyscf_solver(mol, level).to_gpu()
+def converge_on_gpu(field: MeanField, orbitals: Floats, log: Log, warm: bool) -> Solution:
+    """In place of `scf.converge`."""
+    solver, filled = pyscf_solver(field.mol, field.level).to_gpu(), orbitals[:, : field.filled]
     solver.conv_tol_grad, solver.max_cycle = TOLERANCE, MAX_CYCLES
-    energy = float(solver.kernel(dm0=guess))
+    energy = float(solver.kernel(dm0=2 * filled @ filled.T))
     if not solver.converged:
         raise CalculationError(f"the SCF did not converge in {MAX_CYCLES} cycles on the GPU")
     results = solver.make_rdm1(), solver.get_fock(), solver.mo_energy, solver.mo_coeff
-    return Solution(energy, solver.cycles, *map(import_module("cupy").asnumpy, results))
+    rdm1, fock, levels, orbitals = map(import_module("cupy").asnumpy, results)
+    return Solution(energy, solver.cycles, rdm1, fock, levels, orbitals, field.filled)

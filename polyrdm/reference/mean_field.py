@@ -7,7 +7,7 @@ from pyscf import dft, gto, scf
 
 from polyrdm.level import Level
 from polyrdm.molecule import fitting_molecule
-from polyrdm.natural_orbitals import natural_orbitals
+from polyrdm.natural_orbitals import natural_orbitals, orthonormal_basis
 from polyrdm.reference.fitting import FittedRepulsion
 from polyrdm.reference.quadrature import Quadrature
 from polyrdm.types import Floats
@@ -19,6 +19,7 @@ _NO_OCCUPATION = 1e-11
 
 def pyscf_solver(mol: gto.Mole, level: Level) -> scf.hf.RHF:
     """PySCF's own, unsolved mean field for the level. For CCSD it is the HF step."""
+    level.check_computable()
     solver = dft.rks.RKS(mol, level.functional) if level.functional else scf.hf.RHF(mol)
     if level.functional:
         solver.grids.level = level.grid_level
@@ -35,15 +36,25 @@ class MeanField:
         self.mol, self.level = mol, level
         self.solver = pyscf_solver(mol, level)
         self.overlap: Floats = self.solver.get_ovlp()
+        self.basis, self.filled = orthonormal_basis(self.overlap), mol.nelectron // 2
         self.core: Floats = self.solver.get_hcore()
         self._shell_starts = mol.ao_loc
         self._last: tuple[Floats, Floats] | tuple[()] = ()
 
-    def energy(self, rdm1: Floats) -> float:
-        return self.evaluate(rdm1)[0]
+    @property
+    def exact_exchange(self) -> float:
+        """Its share, as the mean of short and long range."""
+        if not self.level.functional:
+            return 1.0
+        _, far, extra_near = dft.libxc.rsh_coeff(self.level.functional)
+        return float(max(far + extra_near / 2, dft.libxc.hybrid_coeff(self.level.functional)))
+
+    def exact(self, rdm1: Floats, smallest: float = _SMALL_OCCUPATION) -> tuple[float, Floats]:
+        """The total energy and the Fock matrix, whose exchange may lack occupations below `smallest`."""
+        return self.evaluate(rdm1)
 
     def evaluate(self, rdm1: Floats) -> tuple[float, Floats]:
-        """The total energy and the Fock matrix. These may be rough until `refine` has seen this D."""
+        """As `exact`, but the results may be rough until `refine` has seen this D."""
         # Given the last step, PySCF's direct integrals screen on the change of D.
         potential = self.solver.get_veff(self.mol, rdm1, *self._last)
         self._last = rdm1, potential
@@ -54,7 +65,13 @@ class MeanField:
         return 0.0, np.zeros_like(rdm1)
 
     def fock(self, rdm1: Floats) -> Floats:
-        return self.evaluate(rdm1)[1] + self.refine(rdm1)[1]
+        return self.exact(rdm1, _NO_OCCUPATION)[1]
+
+    def imaginary_response(self, left: Floats, right: Floats) -> Floats:
+        """The change of F if D changes by left rightᵀ - right leftᵀ, which only exchange notices."""
+        change = left @ right.T
+        response = self.solver.gen_response(self.basis, np.zeros(self.basis.shape[1]), hermi=2)
+        return np.asarray(response(change - change.T))
 
     def repulsion_block(self, *orbitals: slice) -> Floats:
         """(pq|rs) for four ranges of orbitals, each made of whole shells."""
@@ -88,30 +105,35 @@ class FittedField(MeanField):
 
     def __init__(self, mol: gto.Mole, level: Level, auxbasis: str) -> None:
         super().__init__(mol, level)
-        self.repulsion = FittedRepulsion(mol, fitting_molecule(mol, auxbasis))
-        self._exchange_share = dft.libxc.hybrid_coeff(level.functional) if level.functional else 1.0
+        self._auxbasis = auxbasis
 
-    def energy(self, rdm1: Floats) -> float:
-        # Leaving nearly empty orbitals out of K, but counting their exchange with the rest twice, errs
-        # only by the square of their occupations.
-        main, exchange = self._exchange(rdm1, _SMALL_OCCUPATION)
-        energy = (
-            np.vdot(rdm1, self.core + self.repulsion.coulomb(rdm1) / 2)
-            - np.vdot(2 * rdm1 - main, exchange) / 4
-        )
-        return float(self.mol.enuc + energy + (self._fine.energy(rdm1) if self._fine else 0))
+    @cached_property
+    def repulsion(self) -> FittedRepulsion:
+        return FittedRepulsion(self.mol, fitting_molecule(self.mol, self._auxbasis))
+
+    def exact(self, rdm1: Floats, smallest: float = _SMALL_OCCUPATION) -> tuple[float, Floats]:
+        return self._evaluate(rdm1, self._fine, smallest)
 
     def evaluate(self, rdm1: Floats) -> tuple[float, Floats]:
-        potential = self.repulsion.coulomb(rdm1) - self._exchange(rdm1, _NO_OCCUPATION)[1] / 2
-        semilocal, matrix = self._coarse.potential(rdm1) if self._coarse else (0.0, 0.0)
-        energy = self.mol.enuc + np.vdot(rdm1, self.core + potential / 2) + semilocal
-        return float(energy), self.core + potential + matrix
+        return self._evaluate(rdm1, self._coarse, _NO_OCCUPATION)
+
+    def _evaluate(self, rdm1: Floats, grid: Quadrature | None, smallest: float) -> tuple[float, Floats]:
+        # Leaving nearly empty orbitals out of K, but counting their exchange with the rest twice, errs
+        # only by the square of their occupations.
+        coulomb, (main, exchange) = self.repulsion.coulomb(rdm1), self._exchange(rdm1, smallest)
+        semilocal, potential = grid.potential(rdm1) if grid else (0.0, 0.0)
+        energy = np.vdot(rdm1, self.core + coulomb / 2) - np.vdot(2 * rdm1 - main, exchange) / 4
+        return float(self.mol.enuc + energy + semilocal), self.core + coulomb - exchange / 2 + potential
 
     def refine(self, rdm1: Floats) -> tuple[float, Floats]:
         if not (self._fine and self._coarse):
             return super().refine(rdm1)
         fine, coarse = self._fine.potential(rdm1), self._coarse.potential(rdm1)
         return fine[0] - coarse[0], fine[1] - coarse[1]
+
+    def imaginary_response(self, left: Floats, right: Floats) -> Floats:
+        exchange = self.repulsion.exchange(left, right) if self.exact_exchange else 0 * self.overlap
+        return np.asarray(self.exact_exchange / 2 * (exchange.T - exchange))
 
     def repulsion_block(self, *orbitals: slice) -> Floats:
         factors, pairs = self.repulsion.factors, self.repulsion.pairs
@@ -133,13 +155,13 @@ class FittedField(MeanField):
 
     def _exchange(self, rdm1: Floats, smallest: float) -> tuple[Floats, Floats]:
         """D without the natural orbitals less occupied than `smallest`, and the level's share of its K."""
-        if not self._exchange_share:
+        if not self.exact_exchange:
             return rdm1, np.zeros_like(rdm1)
-        occupations, orbitals = natural_orbitals(rdm1, self.overlap)
+        occupations, orbitals = natural_orbitals(rdm1, self.overlap, self.basis)
         scaled = orbitals * np.sqrt(abs(occupations))
         plus, minus = scaled[:, occupations > smallest], scaled[:, occupations < -smallest]
         exchange = self.repulsion.exchange(plus) - self.repulsion.exchange(minus)
-        return plus @ plus.T - minus @ minus.T, self._exchange_share * exchange
+        return plus @ plus.T - minus @ minus.T, self.exact_exchange * exchange
 
 
 def is_fast(level: Level) -> bool:

@@ -36,9 +36,6 @@ class Quadrature:
         )
         self._kept = list(self._evaluate()) if keep else None
 
-    def energy(self, rdm1: Floats) -> float:
-        return sum(self._integrand(batch, rdm1)[0] for batch in self._batches())
-
     def potential(self, rdm1: Floats) -> tuple[float, Floats]:
         """The energy, and its derivative by D."""
         energy, half = 0.0, np.zeros_like(rdm1)

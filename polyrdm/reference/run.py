@@ -20,6 +20,7 @@ from polyrdm.reference.gpu import converge_on_gpu, gpu_version
 from polyrdm.reference.iteration import Log
 from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.reference.scf import Solution, converge
+from polyrdm.reference.stability import ground_state
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Floats
 
@@ -49,6 +50,7 @@ class Reference:
 
 def check_reference(chain: Chain, level: Level, cumulant_range: int | None = None) -> Level:
     """The level resolved for the chain's family, if the calculation makes sense. Cheap."""
+    level.check_computable()
     level = level.for_family(chain.family)
     if cumulant_range is not None and not level.correlated:
         raise InputError("cumulant_range", f"{level.method} has no cumulant; leave it out, or use ccsd")
@@ -65,7 +67,7 @@ def run_reference(
     log: Path | None = None,
     gpu: bool = False,
 ) -> Reference:
-    """Raises `CalculationError` if any step fails to converge.
+    """The stable closed-shell state. Raises `CalculationError` if there is none, or a step does not converge.
 
     `guess` is a D [m, m] to start from, predicted or of another conformation. `log` receives PySCF's output.
     `gpu` sends DFT to GPU4PySCF; HF and CCSD stay on the CPU.
@@ -81,12 +83,11 @@ def run_reference(
         mol.stdout, mol.verbose = stream, logger.INFO
         note = partial(logger.info, mol)
         note(f"{PROGRAM}: {level}, {mol.natm} atoms, {size} orbitals, {mol.nelectron} electrons")
-        if gpu and level.functional:
-            program = f"GPU4PySCF {gpu_version()}, {PROGRAM}"
-            return _reference(chain, level, converge_on_gpu(mol, level, guess), program)
+        on_gpu = gpu and level.functional
+        program = f"GPU4PySCF {gpu_version()}, {PROGRAM}" if on_gpu else PROGRAM
         field = mean_field(mol, level)
-        solution = converge(field, guess, note)
-        reference = _reference(chain, level, solution, PROGRAM)
+        solution = ground_state(field, guess, note, converge_on_gpu if on_gpu else converge)
+        reference = _reference(chain, level, solution, program)
         if level.correlated:
             return _with_correlation(reference, field, solution, cumulant_range, note)
         return reference

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyrdm.natural_orbitals import diagonalised, natural_orbitals
 from polyrdm.reference.iteration import Diis, Log, not_converged
 from polyrdm.reference.mean_field import MeanField
 from polyrdm.types import Floats
@@ -27,25 +28,42 @@ class Solution:
     fock: Floats
     levels: Floats
     orbitals: Floats
+    filled: int
+
+    @property
+    def gradient(self) -> Floats:
+        """[empty, filled]: the elements of F that are zero at convergence."""
+        return np.asarray(self.orbitals[:, self.filled :].T @ self.fock @ self.orbitals[:, : self.filled])
+
+    @property
+    def gaps(self) -> Floats:
+        """[empty, filled]: the differences of their levels."""
+        return np.asarray(self.levels[self.filled :, None] - self.levels[: self.filled])
 
 
-def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
-    """Iterate on the field's rough Fock matrix plus a correction, which is renewed as the gradient falls."""
-    basis, filled = field.solver.check_linear_dependency(field.overlap), field.mol.nelectron // 2
+def nearest_solution(field: MeanField, rdm1: Floats) -> Solution:
+    """Any D as if it were converged: its energy, its F, and the levels of its fullest natural orbitals."""
+    energy, fock = field.exact(rdm1)
+    orbitals = natural_orbitals(rdm1, field.overlap, field.basis)[1][:, ::-1]
+    return Solution(energy, 0, rdm1, fock, *_canonical(fock, orbitals, field.filled), field.filled)
+
+
+def converge(field: MeanField, orbitals: Floats, log: Log, warm: bool = True) -> Solution:
+    """Iterate on the field's rough Fock matrix plus a correction, which is renewed as the gradient falls.
+
+    It starts from the first of `orbitals`, [m, levels]. `warm` says that they are likely to be good.
+    """
+    basis, filled = field.basis, field.filled
+    dual = field.overlap @ basis
 
     def commutator(fock: Floats, rdm1: Floats) -> Floats:
-        product = basis.T @ fock @ rdm1 @ field.overlap @ basis
+        product = (basis.T @ fock @ basis) @ (dual.T @ rdm1 @ dual)
         return np.asarray((product - product.T) / np.sqrt(2))
 
-    if guess is None:
-        orbitals = _diagonalise(field.evaluate(np.asarray(field.solver.get_init_guess()))[1], basis)[1]
-    else:
-        # The guess's natural orbitals, fullest first.
-        orbitals = _diagonalise(-field.overlap @ guess @ field.overlap, basis)[1]
     history: deque[tuple[Floats, Floats]] = deque(maxlen=DIIS_SPACE)
     diis, correction = Diis(DIIS_SPACE), np.zeros_like(field.overlap)
     # A good guess is nearer the answer than the coarse grid is, so it is corrected at once.
-    renew_below = _FIRST_RENEWAL if guess is None else np.inf
+    renew_below = np.inf if warm else _FIRST_RENEWAL
     for cycle in range(1, MAX_CYCLES + 1):
         rdm1 = 2 * orbitals[:, :filled] @ orbitals[:, :filled].T
         energy, rough = field.evaluate(rdm1)
@@ -56,7 +74,9 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
             if gradient < TOLERANCE:
                 log(f"SCF converged in cycle {cycle}: gradient {gradient:.2e}, energy {energy + shift:.9f}")
                 fock = rough + correction
-                return Solution(energy + shift, cycle, rdm1, fock, *_canonical(fock, orbitals, filled))
+                return Solution(
+                    energy + shift, cycle, rdm1, fock, *_canonical(fock, orbitals, filled), filled
+                )
             renew_below = max(_RENEWAL_RATIO * gradient, TOLERANCE)
             # Earlier cycles stay useful once they are given the new correction.
             diis = Diis(DIIS_SPACE)
@@ -65,17 +85,11 @@ def converge(field: MeanField, guess: Floats | None, log: Log) -> Solution:
         log(f"SCF cycle {cycle}: gradient {gradient:.2e}")
         history.append((rough, rdm1))
         mixed = diis.mix(rough + correction, commutator(rough + correction, rdm1))
-        orbitals = _diagonalise(mixed, basis)[1]
+        orbitals = diagonalised(mixed, basis)[1]
     raise not_converged("SCF", MAX_CYCLES, float(gradient), TOLERANCE)
-
-
-def _diagonalise(matrix: Floats, basis: Floats) -> tuple[Floats, Floats]:
-    """Eigenvalues, rising, and eigenvectors within the span of the orthonormal columns of `basis`."""
-    values, vectors = np.linalg.eigh(basis.T @ matrix @ basis)
-    return values, basis @ vectors
 
 
 def _canonical(fock: Floats, orbitals: Floats, filled: int) -> tuple[Floats, Floats]:
     """Filled and empty orbitals are diagonalised apart, so that they still make exactly the same D."""
-    (low, occupied), (high, virtual) = (_diagonalise(fock, part) for part in np.hsplit(orbitals, [filled]))
+    (low, occupied), (high, virtual) = (diagonalised(fock, part) for part in np.hsplit(orbitals, [filled]))
     return np.concatenate([low, high]), np.hstack([occupied, virtual])

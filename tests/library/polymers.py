@@ -1,9 +1,11 @@
 """Small polymers whose reference calculations take a fraction of a second."""
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
+from polyrdm.arguments import read_family
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.family import Family, builtin_families
@@ -14,6 +16,24 @@ from polyrdm.reference import run_reference
 
 HF = Level(method="hf", basis="sto-3g")
 POLYETHYLENE = builtin_families()["polyethylene"]
+FAULTS = Path(__file__).parents[1] / "data/faults"
+ETHENE, POLYACETYLENE, POLYYNE = (
+    read_family(FAULTS / f"{name}.json") for name in ("ethene", "polyacetylene", "polyyne")
+)
+
+
+def stack(*atoms, distance):
+    """A family whose every block is the same molecule."""
+    blocks, joins = {"M": atoms}, [("M", "M", distance)]
+    return Family(
+        name="stack",
+        start="M",
+        repeat=["M"],
+        end="M",
+        monomers_in_caps=2,
+        blocks=blocks,
+        nominal_distances=joins,
+    )
 
 
 def hydrogen(bond, angle, offset=0.0):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain, ChainSpec, check_family
 from polyrdm.errors import InputError
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level
@@ -84,12 +84,15 @@ def test_open_shells_and_overlapping_neighbours_are_refused():
     ("changes", "message"),
     [
         ({"blocks": {"X": [["Xx", 0, 0, 0]]}}, "not an element"),
-        ({"blocks": {"X": [["H", 0, 0, 0], ["H", 0.1, 0, 0]]}}, "atoms 0 and 1 of X overlap"),
-        ({"blocks": {"R": [["H", 0, 0, -0.9]]}}, "atoms of X and R overlap"),
+        (
+            {"blocks": {"X": [["H", 0, 0, 0], ["H", 0.1, 0, 0]]}},
+            r"1 \(H of X\) and atom 2 \(H of X\) overlap",
+        ),
+        ({"blocks": {"R": [["H", 0, 0, -0.9]]}}, r"\(H of X\) and atom 3 \(H of R\) overlap"),
         ({"repeat": ["Y"]}, "Y is not a block"),
         ({"nominal_distances": [["L", "X", 1.0], ["X", "R", 1.0]]}, r"needs \[X, X"),
     ],
 )
 def test_bad_families_are_refused(changes, message):
-    with pytest.raises(ValidationError, match=message):
-        atoms_family(**changes)
+    with pytest.raises((ValidationError, InputError), match=message):
+        check_family(atoms_family(**changes))

@@ -1,6 +1,7 @@
 """Dataset files: round trips, and files that are wrong, damaged or hostile."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from itertools import product
@@ -12,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polyrdm.chain import Chain
-from polyrdm.dataset import Dataset, merge_datasets, write_dataset
+from polyrdm.cost import Cost
+from polyrdm.dataset import Dataset, checks, merge_datasets, write_dataset
 from polyrdm.dataset.schema import COARSE_STEP
 from polyrdm.errors import InputError
 from polyrdm.family import builtin_families
@@ -264,7 +266,51 @@ def test_a_row_that_does_not_fit_its_geometry_or_level_is_caught(path, fault):
     with h5py.File(path, "r+") as file:
         spoil(file)
     with Dataset(path) as dataset, pytest.raises(InputError, match=message):
-        dataset.verify(recompute_energy=True)
+        dataset.verify()
+
+
+@pytest.fixture(scope="module")
+def two_levels():
+    """The same 14 conformations at B3LYP and at HF."""
+    levels = Level(basis="sto-3g", grid_level=1), HF
+    return [[run_reference(chain, level) for chain in butanes(14)] for level in levels]
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["recomputed", "too large to recompute"])
+@pytest.mark.parametrize("rows", [[], [0], [9], [13], range(0, 14, 2), range(14)], ids=str)
+@pytest.mark.parametrize("fault", ["eV", "rydberg", "HF", "HF's matrix"])
+def test_a_wrong_unit_or_level_is_refused_whichever_rows_hold_it(
+    two_levels, tmp_path, monkeypatch, fault, rows, large
+):
+    monkeypatch.setattr(checks, "_SPARE_SECONDS", 0)
+    monkeypatch.setattr(checks, "AFFORDABLE", Cost() if large else checks.AFFORDABLE)
+    references = list(two_levels[0])
+    for row in rows:
+        right, other = references[row], two_levels[1][row]
+        changes = {
+            "eV": {"energy": 27.2114 * right.energy},
+            "rydberg": {"energy": 2 * right.energy},
+            "HF": {"energy": other.energy, "rdm1": other.rdm1},
+            "HF's matrix": {"rdm1": other.rdm1},
+        }
+        references[row] = replace(right, **changes[fault])
+    write_dataset(tmp_path / "rows.h5", references)
+    with Dataset(tmp_path / "rows.h5") as dataset:
+        if not rows:
+            return dataset.verify()
+        with pytest.raises(InputError, match=r"hartree|level") as caught:
+            dataset.verify()
+    assert int(re.search(r"(row |\[)(\d+)", str(caught.value))[2]) in rows
+    return None
+
+
+def test_a_stored_geometry_opens_but_is_not_imported(path):
+    with h5py.File(path, "r+") as file:
+        file["distances"][1] = 0.128
+    with Dataset(path) as dataset:
+        assert dataset.chain(1).distances.tolist() == [0.128] * 3
+        with pytest.raises(InputError, match=r"distances\[1\].*overlap.*nanometres"):
+            dataset.verify()
 
 
 @pytest.mark.parametrize("damage", ["cut short", "not HDF5", "energy", "rdm1_tril"])

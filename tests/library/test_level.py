@@ -3,15 +3,16 @@ import sys
 
 import numpy as np
 import pytest
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pyscf import df, dft, gto
 
 from polyrdm.basis import describes_core
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family, builtin_families
-from polyrdm.level import Level
+from polyrdm.level import Level, StoredLevel
 from polyrdm.molecule import block_sizes, fitting_molecule, molecule, n_electrons, orbital_labels
+from polyrdm.reference import run_reference
 
 POLYETHYLENE = builtin_families()["polyethylene"]
 
@@ -50,6 +51,30 @@ def test_a_stored_level_reads_back_the_same(method, extra):
     assert Level.model_validate_json(level.model_dump_json()) == level
 
 
+@pytest.mark.parametrize("basis", ["6-31G(2df,p)", "6-311+G(2d,p)", "6-311++G(3df,3pd)", "6-31g(2d)"])
+def test_pople_bases_are_put_together_as_pyscf_does(basis):
+    level, chain = Level(basis=basis).for_family(POLYETHYLENE), Chain.build(POLYETHYLENE, 2)
+    plain = gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis=basis)
+    np.testing.assert_allclose(
+        molecule(chain, level).intor("int1e_kin"), plain.intor("int1e_kin"), atol=1e-10
+    )
+    assert level == Level(basis=level.basis) == Level(basis=basis.replace("-", ""))
+
+
+def test_a_stored_level_opens_but_computes_nothing_if_it_is_now_refused():
+    level = TypeAdapter(StoredLevel).validate_json('{"method": "camyb3lyp", "basis": "sto-3g"}')
+    assert str(level) == "camyb3lyp/sto-3g"
+    with pytest.raises(InputError, match=r"level.method: .*Yukawa"):
+        run_reference(Chain.build(POLYETHYLENE, 2), level)
+
+
+def test_a_molecule_takes_new_coordinates_in_angstrom():
+    chain = Chain.build(POLYETHYLENE, 2)
+    moved = molecule(chain, Level()).set_geom_(1.01 * chain.coordinates)
+    np.testing.assert_allclose(moved.atom_coords("angstrom"), 1.01 * chain.coordinates, atol=1e-9)
+    np.testing.assert_allclose(molecule(chain, Level()).build().atom_coords("angstrom"), chain.coordinates)
+
+
 def test_only_dft_is_fitted_by_default():
     assert [Level(method=method).auxbasis for method in ("pbe0", "hf", "ccsd")] == [
         "cc-pvdz-jkfit",
@@ -80,6 +105,18 @@ def test_the_default_fitting_basis_is_pyscfs(method, basis):
         ("method", "ccsd(t)", "not a method"),
         ("method", "sr-hf", "not a method"),
         ("method", "scanl", "Laplacian"),
+        ("method", "camyb3lyp", "Yukawa"),
+        ("method", "lcy-pbe", "Yukawa"),
+        ("method", "gga_x_lb", "no energy"),
+        ("method", "mgga_x_tb09,lyp", "no energy"),
+        ("method", "lda_x_2d", "two dimensions"),
+        ("method", "b88,lda_c_1d_csc", "two dimensions"),
+        ("method", "gga_k_apbe", "kinetic"),
+        ("method", "wb97x-d", "dispersion correction, which is not supported; choose another functional"),
+        ("method", "b97-d", "dispersion correction, which is not supported; choose another functional"),
+        ("method", "hyb_gga_xc_wb97x_d3", "dispersion"),
+        ("basis", "6-31g(5d)", "not a basis"),
+        ("basis", "6-31g(../d)", "not a basis"),
         ("basis", "6-31q*", "try 6-31g"),
         ("basis", "../sto-3g.dat", "not a basis"),
         ("basis", "H S\n1+1 1", "pattern"),

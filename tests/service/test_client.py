@@ -100,6 +100,8 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     client.delete_model("toured")
     client.delete_dataset("toured-copy")
     assert "toured-copy" not in [entry.name for entry in client.datasets()]
+    client.delete_dataset("toured")
+    client.delete_family("toured")
 
     (tmp_path / "a.xyz").write_text(client.xyz(FAMILY, monomers=2, distances=[2.1]))
     (tmp_path / "a.csv").write_text("2.1\n1.9\n")

@@ -14,6 +14,8 @@ from app.cli import main
 from app.commands import analysing, display
 from polyrdm.analysis import AnyAnalysis
 from polyrdm.client import connection
+from polyrdm.family import Family
+from tests.library.polymers import dataset_of, sampled
 from tests.service.samples import LADDER
 from tests.service.servers import free_port
 
@@ -48,6 +50,14 @@ def test_help_and_import_load_no_heavy_library():
     script = "import sys, polyrdm, app.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "pydantic", "pyscf", "httpx", "sqlalchemy"} & set(loaded.split())
+
+
+def test_files_of_one_name_are_analysed_apart():
+    for folder, monomers in (("a", 3), ("b", 5)):
+        Path(folder).mkdir()
+        dataset_of(Path(folder, "my rows.h5"), sampled(Family(**LADDER), monomers, 1, seed=0)).close()
+    curves = answer("analyse falloff --dataset 'a/my rows.h5' --dataset 'b/my rows.h5'")["curves"]
+    assert {curve["source"]: len(curve["largest"]) for curve in curves} == {"a-my-rows": 3, "b-my-rows": 5}
 
 
 def test_a_shipped_model_needs_no_service():

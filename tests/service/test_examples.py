@@ -36,7 +36,7 @@ def test_every_example_runs(tmp_path, new_settings):
     def order(operation):
         method, path, _ = operation
         if method == "delete":
-            return 100 + ("datasets" in path)
+            return 100 + ("datasets" in path) + 2 * ("families" in path)
         return FIRST.index(path) if method == "post" and path in FIRST else 10 + ("{id}" in path)
 
     with Service(tmp_path, **new_settings()) as service:

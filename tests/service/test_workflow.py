@@ -72,7 +72,9 @@ def test_a_dataset_is_sampled_from_its_seed(service, dataset):
     assert file["energy"][7] == pytest.approx(solved(chain.at(file["distances"][7])).e_tot, abs=1e-8)
     job = service.get(f"/v1/jobs/{service.get(f'/v1/datasets/{dataset}')['id']}")
     assert job["progress"] == {"done": 12, "total": 12}
-    assert service.get(f"/v1/jobs/{job['id']}/rows")["items"][-1]["result"]["started_from"].startswith("row")
+    assert (
+        service.get(f"/v1/jobs/{job['id']}/rows")["items"][-1]["result"]["started_from"] == "atomic densities"
+    )
 
 
 def test_a_dataset_can_hold_several_sequences_and_be_extended(service):

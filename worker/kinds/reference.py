@@ -17,7 +17,7 @@ from worker.guess import reference_from_best_start
 def run(attempt: Attempt) -> Outcome:
     result = _stored_result(attempt) or _computed_result(attempt)
     summary = result.summary | compute_properties(result, attempt.spec(ReferenceRequest).properties)
-    replace(result, summary=summary).save(attempt.output)
+    replace(result, summary=summary).write(attempt.output)
     return Outcome(summary, attempt.keep())
 
 

@@ -15,7 +15,9 @@ const FIGURES = {
   trace: ["Tr(DS)", "", (value) => value.toFixed(6)],
   estimated_rmse: ["Estimated RMSE", "", number],
   energy: ["Energy", "Eh", (value) => value.toFixed(6)],
+  energy_rmse: ["Its expected error", "kcal/mol", (value) => number(KCAL_MOL * value)],
   local_energy: ["Local energy", "Eh", (value) => value.toFixed(6)],
+  local_energy_rmse: ["Its expected error", "kcal/mol", (value) => number(KCAL_MOL * value)],
   local_strain_energy: ["Above nominal", "kcal/mol", (value) => (KCAL_MOL * value).toFixed(2)],
   dipole_debye: ["Dipole", "D", (vector) => Math.hypot(...vector).toFixed(3)],
   homo: ["HOMO", "Eh", (value) => value.toFixed(4)],
@@ -65,6 +67,7 @@ async function matrices(job, { withChain = true } = {}) {
 
   draw(opening);
   return [
+    job.result.warnings?.map((warning) => note(`Warning: ${warning}`)),
     count < opening.blocks && field(`Window of ${count} among ${number(opening.blocks)} blocks`, first),
     batch > 1 && field(`Conformation, of ${batch}`, row),
     content,

@@ -3,11 +3,14 @@ import io
 import ase.io
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from polyrdm.chain import Chain
 from polyrdm.conformation_table import read_conformations
 from polyrdm.errors import InputError
 from polyrdm.xyz import read_xyz, write_xyz
+from tests.library.polymers import FAULTS
 
 
 @pytest.fixture
@@ -117,8 +120,58 @@ def test_tables_are_read_as_people_save_them(families, text):
         ("d0,d1,d2\n1,25,1,3,1,2\n", "more cells than the header"),
         ("1.25,1.3,1.2\n#REF!,1.3,1.2\n", "line 2, distance 1: '#REF!'"),
         ("a,1.25,1.3,1.2\nTotal,1.25,1.3,1.2\n", "not a conformation"),
+        ("nan,nan,nan\n1.25,1.3,1.2\n", "line 1, distance 1: 'nan'"),
+        ("missing,missing,missing\n1.25,1.3,1.2\n", "line 1, distance 1: 'missing'"),
+        ("1,1.25,1.3\n2,1.25,1.3\n", "first column numbers the rows"),
+        ("1,25,1,3\n", "need 3 distances, not 4"),
+        ("d0,d1,d3\n1.25,1.3,1.2\n", "number them from 0 or 1"),
+        ("d0,d1,d2\nnm,nm,nm\n1.25,1.3,1.2\n", "line 2: it says nm"),
+        ("# distances in bohr\n1.25 1.3 1.2\n", "says bohr"),
+        ("1.28,1.28,1.28\n0.128,0.128,0.128\n", "line 2, distance .*overlap.*nanometres"),
     ],
 )
 def test_a_faulty_table_is_refused_at_its_line(families, text, message):
     with pytest.raises(InputError, match=message):
         read_conformations(text, Chain.build(families["polyethylene"], 2))
+
+
+IN_ORDER = [[1.22, 1.23, 1.24, 1.25, 1.26, 1.27, 1.28, 1.29, 1.30, 1.31, 1.32, 1.33, 1.34]]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("control.csv", IN_ORDER),
+        ("units-row.csv", IN_ORDER),
+        ("hash-header.csv", IN_ORDER),
+        ("savetxt.txt", [[1.28] * 13]),
+        ("first-row-na.csv", "line 2, distance 1: '#N/A' is not a number"),
+        ("first-row-units.csv", "line 2, distance 1: '1.30 Å' is not a number"),
+        ("hash-names.csv", "line 2: it may be a row or a comment"),
+        ("missing-column.csv", "line 1: it numbers 12 distances, from 0 to 11, but 14 blocks need 13"),
+    ],
+)
+def test_a_table_is_read_right_or_refused_with_the_cause(families, name, expected):
+    arguments = (FAULTS / name).read_text(), Chain.build(families["polyethylene"], 7)
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            read_conformations(*arguments)
+    else:
+        assert read_conformations(*arguments).tolist() == expected
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    order=st.permutations(range(3)),
+    rows=st.integers(1, 3),
+    delimiter=st.sampled_from([" ", ",", "\t", ";", ", "]),
+    heading=st.sampled_from([None, " ", ",", "\t"]),
+    title=st.sampled_from(["", "Butane\n", "run 1 of 2, at 300 K\n"]),
+    fmt=st.sampled_from(["%.18e", "%.6f", "%12.6f"]),
+)
+def test_whatever_savetxt_writes_is_read(families, order, rows, delimiter, heading, title, fmt):
+    chain = Chain.build(families["polyethylene"], 2)
+    distances, order = chain.sample(rows, seed=rows).round(6), order if heading else range(3)
+    header = title + (heading or "").join(f"d{column}" for column in order if heading)
+    np.savetxt(text := io.StringIO(), distances[:, order], fmt, delimiter, header=header, footer="end")
+    np.testing.assert_array_equal(read_conformations(text.getvalue(), chain), distances)

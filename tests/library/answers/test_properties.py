@@ -7,7 +7,6 @@ from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.properties import check_properties, compute_properties
-from polyrdm.properties.one_electron import first_atoms
 
 
 def own_molecule(result):
@@ -38,7 +37,7 @@ def test_one_electron_properties_are_pyscfs(solved, family, monomers, level):
         "mulliken": (rdm1, overlap),
         "lowdin": (root.T @ rdm1 @ root, np.eye(mol.nao)),
     }.items():
-        expected, firsts = scf.hf.mulliken_pop(mol, *matrices, verbose=0)[1], first_atoms(result.chain)
+        expected, firsts = scf.hf.mulliken_pop(mol, *matrices, verbose=0)[1], result.chain.first_atoms
         assert found["charges"][scheme]["atoms"] == pytest.approx(expected, abs=1e-6)
         assert found["charges"][scheme]["blocks"][1] == pytest.approx(
             expected[firsts[1] : firsts[2]].sum(), abs=1e-6
