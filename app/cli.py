@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from app.commands import analysing, datasets, families, jobs, models, offline, predicting, service
+from app.commands import analysing, datasets, families, fields, jobs, models, offline, predicting, service
 from polyrdm import __version__
 from polyrdm.errors import CalculationError, InputError
 
@@ -14,6 +14,14 @@ class Refusal(click.ClickException):
 
 
 class Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            fields.complete(command)
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         """Bad input exits with 2 and a failed calculation with 1, each with its message alone."""
         try:

@@ -15,11 +15,11 @@ from benchmarks.report import header, row
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.evaluation import evaluate
-from polyrdm.learning.settings import TrainingSpec
-from polyrdm.learning.shipped import shipped_model
-from polyrdm.learning.training import train
+from polyrdm.models import shipped_model
 from polyrdm.prediction import predict
 from polyrdm.reference import run_reference
+from polyrdm.requests import TrainingSpec
+from polyrdm.training import train
 
 SHIPPED = {
     "polyethylene": ["pe7-test", "pe8-test", "pe9-test", 20, 30],

@@ -15,12 +15,12 @@ from scipy.linalg import eigvalsh, sqrtm
 from benchmarks.report import header, row
 from polyrdm.dataset import Dataset
 from polyrdm.evaluation import evaluate
-from polyrdm.learning.settings import TrainingSpec
-from polyrdm.learning.training import train
-from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.prediction import predict
+from polyrdm.requests import TrainingSpec
 from polyrdm.result import Result
 from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.sparse.natural_orbitals import natural_orbitals
+from polyrdm.training import train
 from tests.service.harness import Service, succeeded
 
 # Forty rows determine the paper's least squares only with a smaller descriptor than its own.

@@ -13,15 +13,15 @@ import numpy as np
 
 from benchmarks.patterns import pattern
 from benchmarks.report import header, row
-from polyrdm.arguments import read_family
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.learning.shipped import shipped_model, shipped_models
-from polyrdm.learning.training import train
+from polyrdm.family import read_family
 from polyrdm.level import Level
+from polyrdm.models import shipped_model, shipped_models
 from polyrdm.prediction import predict
 from polyrdm.reference import run_reference
+from polyrdm.training import train
 
 FAMILIES = Path(__file__).parents[1] / "tests/data/faults"
 # The number of patterns at each monomer count.

@@ -24,17 +24,16 @@ from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE, evaluate
 from polyrdm.family import builtin_families
-from polyrdm.learning.model import Model
-from polyrdm.learning.settings import TrainingSpec
-from polyrdm.learning.shipped import shipped_model, shipped_models
-from polyrdm.learning.training import train
 from polyrdm.level import Level
 from polyrdm.mechanics import relax
+from polyrdm.models import load_model, shipped_model, shipped_models
 from polyrdm.prediction import predict
 from polyrdm.properties import local_energy
 from polyrdm.properties.whole import axial_gradient
 from polyrdm.reference import run_reference
 from polyrdm.reference.mean_field import pyscf_solver
+from polyrdm.requests import TrainingSpec
+from polyrdm.training import train
 
 PAPER = TrainingSpec(method="paper")
 TRAINED = {
@@ -101,7 +100,7 @@ class Study:
             dataset, spec = TRAINED[name]
             train([self.dataset(dataset)], spec).save(path.with_suffix(".draft"))
             path.with_suffix(".draft").rename(path)
-        return Model.load(path)
+        return load_model(path)
 
     def scores(self, model, test, energies):
         def compute():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from polyrdm.dataset import Dataset
 from polyrdm.evaluation import evaluate
-from polyrdm.learning.shipped import FOLDER
-from polyrdm.learning.training import train
+from polyrdm.models import FOLDER
+from polyrdm.training import train
 
 PREFIXES = {"polyethylene": "pe", "polyamide": "pa", "polyproline2": "ppii"}
 

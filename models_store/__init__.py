@@ -1,1 +1,1 @@
-"""What the service keeps: the registry, the files that it points to, and the state of jobs."""
+"""What the service keeps: the registry, and the files that it points to. `jobs` has the work in progress."""

@@ -42,6 +42,13 @@ def find(session: Session, table: type[N], name: str, field: str | None = None) 
     raise NotFound(field or table.noun, f"there is no {table.noun} {name}; {known}")
 
 
+def versions(session: Session, name: str) -> Sequence[ModelRecord]:
+    """Of a shipped model, oldest first."""
+    return session.scalars(
+        select(ModelRecord).filter_by(name=name, shipped=True).order_by(ModelRecord.id)
+    ).all()
+
+
 def family(session: Session, name: str | None) -> Family:
     if name is None:
         raise InputError("family", f"it is missing; give a name such as {listed(builtin_families())}")

@@ -15,15 +15,23 @@ class Problem(BaseModel):
     status: int
     detail: str = Field(description="The field, what was wrong, and what would be right")
     field: str | None = None
+    reason: str | None = Field(None, description="The detail without its field and override")
+    override: str | None = Field(None, description="The flag that would lift the refusal")
 
     @classmethod
-    def of(cls, status: int, detail: str, field: str | None = None) -> "Problem":
-        printable = detail.encode(errors="backslashreplace").decode()
-        return cls(title=HTTPStatus(status).phrase, status=status, detail=printable, field=field)
+    def of(cls, status: int, reason: str, field: str | None = None, override: str | None = None) -> "Problem":
+        reason, field = _printable(reason), field and _printable(field)
+        detail = str(InputError(field, reason, override)) if field else reason
+        title = HTTPStatus(status).phrase
+        return cls(title=title, status=status, detail=detail, field=field, reason=reason, override=override)
 
     @classmethod
     def refusing(cls, error: InputError) -> "Problem":
-        return cls.of(getattr(error, "status", 422), str(error), error.field)
+        return cls.of(getattr(error, "status", 422), error.reason, error.field, error.override)
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 class NotFound(InputError):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -12,6 +13,9 @@ from models_store.files import Files, StoredFile, remove
 from models_store.settings import Settings
 from models_store.tables import Registry, new_id
 from polyrdm.errors import InputError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 
 class Store:
@@ -33,15 +37,14 @@ class Store:
 
     def create(self) -> None:
         """Make the folders, and bring the tables up to date."""
-        from alembic import command, config
+        from alembic import command
 
-        self.files.create()
+        self.files.root.mkdir(parents=True, exist_ok=True)
         with self.database.write() as session:
-            migrations = config.Config(attributes={"connection": session.connection()})
-            migrations.set_main_option("script_location", "migrations:")
-            command.upgrade(migrations, "head")
+            command.upgrade(_migrations(session), "head")
             if session.scalar(select(Registry)) is None:
                 session.add(Registry(id=new_id()))
+        self.files.create()
         self._marker().touch()
 
     def check_shared(self) -> None:
@@ -52,10 +55,29 @@ class Store:
                 f"{self.files.root} does not belong to this database; "
                 "start `polyrdm serve` first, and give the folder that it uses",
             )
+        with self.read() as session:
+            _migrations(session)
 
     def _marker(self) -> Path:
         with self.read() as session:
             return self.files.root / f"registry-{session.scalars(select(Registry.id)).one()}"
+
+
+def _migrations(session: Session) -> "Config":
+    """Alembic's settings for a registry, unless a newer release has changed it."""
+    from alembic import config, migration, script
+
+    settings = config.Config(attributes={"connection": session.connection()})
+    settings.set_main_option("script_location", "migrations:")
+    known = {found.revision for found in script.ScriptDirectory.from_config(settings).walk_revisions()}
+    if (
+        revision := migration.MigrationContext.configure(session.connection()).get_current_revision()
+    ) not in {None, *known}:
+        raise InputError(
+            "database",
+            f"its revision, {revision}, is of a newer release; it was left as it is. Upgrade polyrdm",
+        )
+    return settings
 
 
 class Change:

@@ -105,6 +105,10 @@ class ModelRecord(Named, Base):
         order_by="Evaluation.id", cascade="all, delete-orphan"
     )
 
+    @property
+    def version(self) -> str:
+        return self.file.sha256[:12]
+
 
 class TrainingSource(Base):
     """A dataset that a model was trained on, and its size and checksum at that time."""

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from polyrdm.errors import CalculationError as CalculationError
     from polyrdm.errors import InputError as InputError
     from polyrdm.in_process import energies as energies
-    from polyrdm.in_process import load_model as load_model
     from polyrdm.in_process import load_result as load_result
     from polyrdm.in_process import predict as predict
     from polyrdm.in_process import relax as relax
     from polyrdm.in_process import scan as scan
+    from polyrdm.models import load_model as load_model
     from polyrdm.result import Result as Result
 
 __version__ = "0.1.0"
@@ -25,8 +25,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "Client": "client",
     "Result": "result",
+    "load_model": "models",
     **dict.fromkeys(["CalculationError", "InputError"], "errors"),
-    **dict.fromkeys(["energies", "load_model", "load_result", "predict", "relax", "scan"], "in_process"),
+    **dict.fromkeys(["energies", "load_result", "predict", "relax", "scan"], "in_process"),
 }
 
 if not TYPE_CHECKING:

@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from polyrdm.elements import NUMBERS, RADII
 from polyrdm.errors import InputError, listed
 from polyrdm.family import MAX_BLOCKS, Family
 from polyrdm.structure import Structure
-from polyrdm.structure.atoms import BOND_SLACK, frozen, lengths
+from polyrdm.structure.atoms import BOND_SLACK, frozen
 from polyrdm.structure.checks import UNITS, find_clash, find_flaw, has_valences, unit_hint
+from polyrdm.structure.elements import NUMBERS, RADII
+from polyrdm.structure.space import lengths
 from polyrdm.types import Distances, Floats, Ints, Name, Spec
 
 FieldName = Callable[[int, int], str]
@@ -65,9 +66,16 @@ class Chain(Structure):
         """Blocks `start` to `stop - 1`, uncapped, with the first of them at z = 0."""
         return Chain(self.family, self.sequence[start:stop], self.distances[start : stop - 1])
 
-    def at(self, distances: Floats) -> "Chain":
-        """The same sequence in another conformation."""
-        return Chain(self.family, self.sequence, distances)
+    def at(self, geometry: Floats) -> "Chain":
+        return Chain(self.family, self.sequence, geometry)
+
+    @property
+    def geometry(self) -> Floats:
+        return self.distances
+
+    @property
+    def species(self) -> frozenset[str]:
+        return self.family.species
 
     @property
     def nominal(self) -> Floats:
@@ -199,9 +207,15 @@ class ChainSpec(Spec):
     """A chain as users write it."""
 
     family: Name | None = None
-    sequence: Annotated[list[Name], Field(fail_fast=True)] | None = Field(None, max_length=MAX_BLOCKS)
-    monomers: int | None = Field(None, ge=0, le=MAX_BLOCKS, strict=True)
-    distances: Distances | None = Field(None, max_length=MAX_BLOCKS)
+    sequence: Annotated[list[Name], Field(fail_fast=True)] | None = Field(
+        None, max_length=MAX_BLOCKS, description="The blocks, from cap to cap"
+    )
+    monomers: int | None = Field(
+        None, ge=0, le=MAX_BLOCKS, strict=True, description="The length of a regular chain"
+    )
+    distances: Distances | None = Field(
+        None, max_length=MAX_BLOCKS, description="Between blocks, in ångström; by default nominal"
+    )
 
     def build(self, family: Family) -> Chain:
         if self.monomers is not None and self.sequence is None:
@@ -209,6 +223,14 @@ class ChainSpec(Spec):
         if self.sequence is not None and self.monomers is None:
             return Chain.build(family, self.sequence, self.distances)
         raise InputError("sequence", "give exactly one of sequence (block names) and monomers (a count)")
+
+
+def as_chain(structure: Structure, field: str = "structure") -> Chain:
+    if not isinstance(structure, Chain):
+        raise InputError(
+            field, f"this needs a chain of a family's blocks, and {structure.name} is plain atoms"
+        )
+    return structure
 
 
 def nominal_distances(family: Family, sequence: Sequence[str]) -> Floats:

@@ -6,27 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from polyrdm.dataset import Dataset
-from polyrdm.errors import CalculationError, InputError
-from polyrdm.learning.coverage import check_sequence
-from polyrdm.learning.info import Metrics, ModelInfo
-from polyrdm.learning.model import Model
+from polyrdm.errors import CalculationError
+from polyrdm.model import Metrics, Model
 from polyrdm.prediction import predict
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
 from polyrdm.types import Progress, no_progress
 
 KCAL_MOL_PER_HARTREE = 627.509474
-
-
-def check_evaluation(info: ModelInfo, dataset: Dataset) -> None:
-    if dataset.family != info.family:
-        raise InputError(
-            "dataset", f"its family, {dataset.family.name}, differs from the model's, {info.family.name}"
-        )
-    if dataset.level != info.level:
-        raise InputError("dataset", f"its level, {dataset.level}, differs from the model's, {info.level}")
-    for part in dataset.parts:
-        check_sequence(info, part.sequence, "dataset")
 
 
 def evaluate(
@@ -37,7 +24,7 @@ def evaluate(
     progress: Progress = no_progress,
 ) -> Metrics:
     """Score every row, and the energy from the predicted RDMs of the first `energies`."""
-    check_evaluation(model.info, dataset)
+    model.info.check_dataset(dataset)
     return score(model, [(dataset, range(len(dataset)))], energies, purify, progress)
 
 
@@ -52,15 +39,15 @@ def score(
     rows = [(dataset, row) for dataset, selection in selections for row in selection]
     errors, largest, seen, impure = defaultdict(list), 0.0, 0, 0
     for number, (dataset, row) in enumerate(rows):
-        chain = dataset.chain(row)
+        structure = dataset.structure(row)
         try:
-            result = predict(model, chain, purify, extrapolate=True)
+            result = predict(model, structure, purify, extrapolate=True)
         except CalculationError:
-            result, impure = predict(model, chain, False, extrapolate=True), impure + 1
+            result, impure = predict(model, structure, False, extrapolate=True), impure + 1
         summary, rdm1 = result.summary, result.rdm1.dense()
         difference, electrons = rdm1 - dataset.rdm1(row), summary["n_electrons"]
         largest = max(largest, np.abs(difference).max())
-        seen += model.has_seen(chain)
+        seen += model.has_seen(structure)
         errors["rdm1_rmse"].append(np.linalg.norm(difference) / len(difference))
         errors["estimated_rmse"].append(summary["estimated_rmse"])
         errors["trace_rmse"].append(summary["trace"] - electrons)
@@ -70,7 +57,7 @@ def score(
             errors["rdm2_trace_rmse"].append(summary["rdm2_trace"] - electrons * (electrons - 1))
             errors["contraction_residual"].append(summary["contraction_residual"])
         if number < energies:
-            energy = rdm_energy(chain, model.level, rdm1, result.cumulant)
+            energy = rdm_energy(structure, model.level, rdm1, result.cumulant)
             errors["energy_rmse_kcal_mol"].append((energy - dataset.energies[row]) * KCAL_MOL_PER_HARTREE)
         progress(number + 1, len(rows))
     return Metrics(

@@ -1,15 +1,18 @@
 """A polymer family: rigid building blocks, and the pairs of them that may be neighbours."""
 
+import json
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from polyrdm.elements import NUMBERS, known_element
 from polyrdm.errors import InputError, listed
+from polyrdm.files import read_text, without_repeats
+from polyrdm.structure.elements import NUMBERS, known_element
 from polyrdm.types import Distance, Floats, Name, Spec
 
 MAX_BLOCKS = 100_000
@@ -49,6 +52,10 @@ class Family(Spec):
     def electrons(self) -> dict[str, int]:
         """The electrons of each neutral block, core electrons included."""
         return {name: sum(NUMBERS[atom[0]] for atom in atoms) for name, atoms in self.blocks.items()}
+
+    @cached_property
+    def species(self) -> frozenset[str]:
+        return frozenset(atom[0] for atoms in self.blocks.values() for atom in atoms)
 
     def elements(self, block: str) -> list[str]:
         return [atom[0] for atom in self.blocks[block]]
@@ -93,6 +100,17 @@ class Family(Spec):
 
 family_from_json = lru_cache(Family.model_validate_json)
 """Kept, because checking a family takes longer than a small request does."""
+
+
+def read_family(path: Path | str) -> Family:
+    """The family in a JSON file."""
+    text = read_text(path)
+    try:
+        return Family.checked(json.loads(text, object_pairs_hook=without_repeats))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(str(path), f"it is not JSON: {error}") from None
+    except InputError as error:
+        raise InputError(str(path), str(error)) from None
 
 
 @cache

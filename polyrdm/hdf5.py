@@ -1,11 +1,14 @@
 """Opening HDF5 files that someone else may have written."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
+from typing import ClassVar, Self
 
 import h5py
+import numpy as np
 from h5py import h5z
 
 from polyrdm.errors import InputError
@@ -35,19 +38,63 @@ def reading(field: str = "file") -> Iterator[None]:
         raise InputError(field, "it is damaged, cut short or not HDF5; use an intact copy") from error
 
 
-def open_hdf5(path: Path | str, kind: str, field: str = "file") -> h5py.File:
-    """Open for reading a file whose `format` attribute is `kind`, if all of its data lies inside it."""
+def open_hdf5(path: Path | str, kind: str, newest: int | None, field: str = "file") -> h5py.File:
+    """Open for reading a file whose `format` attribute is `kind`, if all of its data lies inside it.
+
+    `newest` is the latest version that can be read, or None if the format has no versions.
+    """
     Path(path).stat()  # A missing file is not a damaged one.
     with reading(field):
         file = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10_007)
         try:
             if text_attribute(file, "format", field) != kind:
                 raise InputError(field, f"its format attribute is not {kind!r}; give a file of that format")
+            if (
+                not isinstance(
+                    version := file.attrs.get("version", None if newest else np.int8(1)), np.integer
+                )
+                or version < 1
+            ):
+                raise InputError("version", "the file lacks this attribute, a whole number from 1")
+            if newest and version > newest:
+                raise InputError(
+                    "version",
+                    f"the file has version {version}, of a newer release; this one reads up to {newest}. "
+                    "Upgrade polyrdm",
+                )
             _check_contents(file, field)
         except BaseException:
             file.close()
             raise
     return file
+
+
+class Hdf5Reader(ABC):
+    """An open file, which may come from anyone. Its faults are raised as `InputError`."""
+
+    format: ClassVar[str]
+    newest: ClassVar[int]
+
+    def __init__(self, path: Path | str) -> None:
+        self._file = open_hdf5(path, self.format, self.newest)
+        try:
+            with reading():
+                self._read_header(self._file)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _read_header(self, file: h5py.File) -> None: ...
 
 
 def text_attribute(group: h5py.Group, name: str, field: str = "file") -> str:

@@ -1,30 +1,22 @@
 """Energies, relaxation and stretch scans from a model's local energy: milliseconds, at any length."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 from scipy.linalg import solveh_banded
 
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain, as_chain
 from polyrdm.cost import Cost
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.learning.domain import Domain
-from polyrdm.learning.info import ModelInfo
-from polyrdm.learning.local_energy import Surface
-from polyrdm.learning.model import Model
-from polyrdm.prediction import (
-    MAX_CONFORMATIONS,
-    PredictionSpec,
-    check_prediction,
-    checked_request,
-    write_prediction,
-)
-from polyrdm.properties import Property, local_energy
-from polyrdm.types import Distances, Floats, Progress, no_progress
+from polyrdm.model import Model, ModelInfo
+from polyrdm.prediction import predict_frames, prediction_cost, requested_frames
+from polyrdm.properties.surface import Surface, local_energy
+from polyrdm.requests import BatchSpec, RelaxationSpec, Straining
+from polyrdm.result import Sink
+from polyrdm.structure import Frames
+from polyrdm.types import Floats, Progress, no_progress
 
 NANONEWTONS = 43.597447
 """In one hartree per ångström."""
@@ -33,64 +25,45 @@ _MAX_STEPS = 40
 _LONGEST_STEP = 0.05
 _SETTLED = 1e-9
 
-Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+
+class ScanSpec(Straining):
+    """`distances`, if given, are where the first search starts."""
 
 
-class EnergySpec(ChainSpec):
-    conformations: Annotated[list[Distances], Field(fail_fast=True)] | None = Field(
-        None, min_length=1, max_length=MAX_CONFORMATIONS
-    )
-    extrapolate: bool = False
+def check_energies(info: ModelInfo, spec: BatchSpec) -> Cost:
+    frames = requested_frames(info, spec)
+    return _cost(as_chain(frames.structure), 10 * len(frames))
 
 
-class RelaxationSpec(ChainSpec):
-    """Free unless `length` or `tension_nn` is given. `distances`, if given, are where the search starts."""
-
-    length: Number | None = Field(None, gt=0, description="From the first block's plane to the last's")
-    tension_nn: Number | None = Field(None, ge=-1000, le=1000, description="Nanonewtons; negative compresses")
-    properties: list[Property] = Field([], max_length=20)
-    purify: bool | None = None
-
-
-class ScanSpec(ChainSpec):
-    strains: list[Number] = Field(
-        [step / 100 for step in range(-4, 5)],
-        min_length=1,
-        max_length=1000,
-        description="Of the whole chain, as fractions of its nominal length",
-    )
-
-
-def check_energies(info: ModelInfo, spec: EnergySpec) -> Cost:
-    chain, conformations = checked_request(info, PredictionSpec(**_shared(spec, EnergySpec)))
-    return _cost(chain, 10 if conformations is None else 10 * len(conformations))
-
-
-def energies(model: Model, spec: EnergySpec) -> dict[str, Any]:
+def energies(model: Model, spec: BatchSpec) -> dict[str, Any]:
     """The property `local_energy` with no matrix predicted. In a batch, each value is a list."""
-    chain, conformations = checked_request(model.info, PredictionSpec(**_shared(spec, EnergySpec)))
-    return local_energy(chain, model.energy, conformations) | {"warnings": model.info.warnings}
+    frames = requested_frames(model.info, spec)
+    found = local_energy(
+        as_chain(frames.structure), model.energy, frames.geometries if frames.is_batch else None
+    )
+    return found | {"warnings": model.info.warnings}
 
 
 def check_relaxation(info: ModelInfo, spec: RelaxationSpec) -> Cost:
+    """The start of a search may lie outside the model's range, because it is moved inside."""
     if spec.length is not None and spec.tension_nn is not None:
         raise InputError("length", "give either length or tension_nn, or neither for a free chain")
-    chain = _checked_chain(info, spec)
+    chain = info.chain(spec)
     if spec.length is not None:
-        _check_length(info.domain, chain, spec.length, "length")
-    return _cost(chain, 100) + check_prediction(info, _prediction(spec, None))
+        _check_length(info, chain, spec.length, "length")
+    return _cost(chain, 100) + prediction_cost(info, Frames.of(chain), spec.purify, spec.properties)
 
 
-def write_relaxation(
-    model: Model, spec: RelaxationSpec, path: Path, progress: Progress = no_progress
-) -> dict[str, Any]:
-    """Relax, predict there into a result file, and return the prediction's summary with the geometry."""
+def run_relaxation(
+    model: Model, spec: RelaxationSpec, path: Path | None = None, progress: Progress = no_progress
+) -> Sink:
+    """Relax, and predict there, into the file at `path` or else into memory."""
     check_relaxation(model.info, spec)
-    chain, tension = relax(model, spec.build(model.family), spec.length, spec.tension_nn or 0.0)
+    chain, tension = relax(model, model.info.chain(spec), spec.length, spec.tension_nn or 0.0)
     length, distances = float(chain.distances.sum()), chain.distances.tolist()
-    found = {"distances": distances, "length": length, "strain": length / chain.nominal.sum() - 1}
-    summary = write_prediction(model, _prediction(spec, distances), path, progress)
-    return found | {"tension_nn": tension} | local_energy(chain, model.energy) | summary
+    found = {"distances": distances, "length": length, "strain": float(length / chain.nominal.sum() - 1)}
+    known = found | {"tension_nn": tension} | local_energy(chain, model.energy)
+    return predict_frames(model, Frames.of(chain), spec.purify, False, spec.properties, path, progress, known)
 
 
 def relax(
@@ -98,28 +71,27 @@ def relax(
 ) -> tuple[Chain, float]:
     """The chain at its least energy for a `length` in ångström, or else for a tension, and that tension."""
     field = "length" if length else "tension_nn" if tension_nn else "model"
-    return _relaxed(model.energy.surface(chain), model.info.domain, chain, length, tension_nn, field)
+    return _relaxed(model.energy.surface(chain), model.info, chain, length, tension_nn, field)
 
 
 def check_scan(info: ModelInfo, spec: ScanSpec) -> Cost:
-    chain = _checked_chain(info, spec)
-    nominal = chain.nominal.sum()
+    nominal = (chain := info.chain(spec)).nominal.sum()
     for number in {int(np.argmin(spec.strains)), int(np.argmax(spec.strains))}:
-        _check_length(info.domain, chain, nominal * (1 + spec.strains[number]), f"strains[{number}]")
+        _check_length(info, chain, nominal * (1 + spec.strains[number]), f"strains[{number}]")
     return _cost(chain, 60 * len(spec.strains))
 
 
 def scan(model: Model, spec: ScanSpec, progress: Progress = no_progress) -> dict[str, Any]:
     """Energy and force against strain, with the distances relaxed at each length."""
     check_scan(model.info, spec)
-    chain = spec.build(model.family)
+    chain = model.info.chain(spec)
     surface, lengths = model.energy.surface(chain), chain.nominal.sum() * (1 + np.array(spec.strains))
-    error, forces, points, errors = model.energy.error(chain), [], [], []
+    forces, points, errors = [], [], []
     for number, length in enumerate(lengths):
-        chain, force = _relaxed(surface, model.info.domain, chain, length, 0, f"strains[{number}]")
+        chain, force = _relaxed(surface, model.info, chain, length, 0, f"strains[{number}]")
         forces.append(force)
         points.append(surface(chain.distances)[0])
-        errors.append(error(chain.distances))
+        errors.append(surface.error(chain.distances))
         progress(number + 1, len(lengths))
     nominal = surface.nominal_energy
     return {
@@ -134,11 +106,10 @@ def scan(model: Model, spec: ScanSpec, progress: Progress = no_progress) -> dict
 
 
 def _relaxed(
-    surface: Surface, domain: Domain, chain: Chain, length: float | None, tension_nn: float, field: str
+    surface: Surface, info: ModelInfo, chain: Chain, length: float | None, tension_nn: float, field: str
 ) -> tuple[Chain, float]:
     """Newton's method, which never evaluates a distance outside its range."""
-    ranges = {(left, right): (1 + low, 1 + high) for left, right, low, high in domain.strains}
-    shortest, longest = np.array([ranges[join] for join in pairwise(chain.sequence)]).T * surface.nominal
+    shortest, longest = (1 + info.strain_limits(chain)[0]) * chain.nominal
     distances, tension = chain.distances.clip(shortest, longest), tension_nn / NANONEWTONS
     for _ in range(_MAX_STEPS):
         gradient = surface(distances)[1]
@@ -153,7 +124,7 @@ def _relaxed(
             tension = (length - distances.sum() - downhill.sum()) / compliance.sum()
         step = downhill + tension * compliance
         if (size := abs(step).max()) < _SETTLED:
-            return _within(domain, chain.at(distances), field), float(tension * NANONEWTONS)
+            return _within(info, chain.at(distances), field), float(tension * NANONEWTONS)
         distances = (distances + step * min(1, _LONGEST_STEP / size)).clip(shortest, longest)
     if field == "model":
         raise CalculationError(
@@ -178,40 +149,24 @@ def _hessian(
     return band
 
 
-def _within(domain: Domain, chain: Chain, field: str) -> Chain:
+def _within(info: ModelInfo, chain: Chain, field: str) -> Chain:
     try:
-        domain.check_geometry(chain)
+        info.check_geometry(Frames.of(chain))
     except InputError as error:
-        cause = error.message.partition(";")[0]
         raise InputError(
-            field, f"relaxed, the chain leaves the model's range at {error.field}: {cause}"
+            field, f"relaxed, the chain leaves the model's range at {error.field}: {error.reason}"
         ) from None
     return chain
 
 
-def _check_length(domain: Domain, chain: Chain, length: float, field: str) -> None:
-    nominal, (low, high) = chain.nominal.sum(), domain.mean_strain
+def _check_length(info: ModelInfo, chain: Chain, length: float, field: str) -> None:
+    nominal, (low, high) = chain.nominal.sum(), info.strain_limits(chain)[1]
     if not low <= (strain := length / nominal - 1) <= high:
         raise InputError(
             field,
             f"a strain of {strain:+.3g} is outside the model's range; give a strain from {low:+.3f} to "
             f"{high:+.3f}, which is a length of {nominal * (1 + low):.3f} to {nominal * (1 + high):.3f} Å",
         )
-
-
-def _checked_chain(info: ModelInfo, spec: ChainSpec) -> Chain:
-    """The start of a search may lie outside the model's range, because it is moved inside."""
-    return checked_request(info, PredictionSpec(**_shared(spec, ChainSpec), extrapolate=True))[0]
-
-
-def _prediction(spec: RelaxationSpec, distances: list[float] | None) -> PredictionSpec:
-    """Until the distances are known, only the sequence can be checked."""
-    geometry = {"distances": distances, "extrapolate": distances is None}
-    return PredictionSpec.model_validate(_shared(spec, PredictionSpec) | geometry)
-
-
-def _shared(spec: ChainSpec, kind: type[ChainSpec]) -> dict[str, Any]:
-    return {name: value for name, value in spec if name in kind.model_fields}
 
 
 def _cost(chain: Chain, evaluations: int) -> Cost:

@@ -1,66 +1,39 @@
-"""Predicting a chain's density matrices with a trained model."""
+"""The one way to predict: a model's stream, into a sink in memory or in a file."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from contextlib import suppress
 from math import hypot
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
-from polyrdm.learning.assembly import Geometry
-from polyrdm.learning.coverage import check_sequence
-from polyrdm.learning.info import ModelInfo
-from polyrdm.learning.model import Model
-from polyrdm.learning.stream import Stream
-from polyrdm.molecule import chain_sizes, n_electrons
-from polyrdm.properties import Property, check_properties, compute_properties, local_energy
-from polyrdm.properties.energy import outermost_energy
-from polyrdm.reference.energy import rdm_energy
-from polyrdm.result import Result, ResultWriter, conventions
-from polyrdm.sparse import BlockSparse, Layout
-from polyrdm.types import Distances, Floats, Progress, no_progress
+from polyrdm.level.molecule import block_sizes, n_electrons
+from polyrdm.model import Model, ModelInfo
+from polyrdm.properties import check_properties, compute_properties, local_energy
+from polyrdm.properties.energy import energy, outermost_energy
+from polyrdm.requests import BatchSpec, PredictionSpec, Property
+from polyrdm.result import Result, Sink, conventions
+from polyrdm.result.file import FileSink
+from polyrdm.sparse import Layout
+from polyrdm.structure import Frames, Structure
+from polyrdm.types import Floats, Progress, no_progress
 
-MAX_CONFORMATIONS = 10_000
 MAX_RESULT_BYTES = 64 * 2**30
-_ELEMENTS_AT_ONCE = 2**24
-_WORST_BLOCK_LIMIT = 0.02
-
-
-class PredictionSpec(ChainSpec):
-    conformations: Annotated[list[Distances], Field(fail_fast=True)] | None = Field(
-        None,
-        min_length=1,
-        max_length=MAX_CONFORMATIONS,
-        description="Several lists of distances, as one batch.",
-    )
-    properties: list[Property] = Field([], max_length=20, fail_fast=True)
-    purify: bool | None = Field(None, description="True unless the model is the paper's.")
-    extrapolate: bool = Field(False, description="Whether to predict a geometry outside the model's range.")
+_BYTES_AT_ONCE = 2**27
 
 
 def predict(
     model: Model,
-    chain: Chain,
+    structure: Structure,
     purify: bool | None = None,
     extrapolate: bool = False,
     properties: Iterable[Property] = (),
 ) -> Result:
-    """One conformation, in memory."""
-    _check_chain(model.info, chain, None, extrapolate)
-    purified, pieces = model.info.purifies(purify), defaultdict(list)
-    stream = Stream(model, chain, chain.distances, purified)
-    for name, _, piece in stream:
-        pieces[name].append(piece)
-    (summary,) = _vouched(stream.summaries, extrapolate)
-    tensors = {name: BlockSparse.join(found) for name, found in pieces.items()}
-    result = Result(chain, model.level, tensors["rdm1"], tensors.get("cumulant"))
-    summary |= _properties(model, result, purified, properties)
-    return replace(result, summary=_counts(model.info, chain, purified) | summary)
+    """One geometry, in memory."""
+    model.info.check_atoms(structure, "sequence")
+    return predict_frames(model, Frames.of(structure), purify, extrapolate, list(properties)).result()
 
 
 def raw_rdm1s(
@@ -70,132 +43,102 @@ def raw_rdm1s(
 
     Returns their layout and their values [rows, values]: `BlockSparse(layout, values[row])` is one of them.
     """
-    conformations = chain.checked(conformations)
-    _check_chain(model.info, chain, conformations, extrapolate)
-    geometry, whole = Geometry.of(chain.family, chain.sequence, conformations), range(len(chain))
-    main, *rest = (fits.assemble(geometry, whole) for fits in model.assemblers.values() if fits.rank == 2)
-    return main.layout, sum((part.values for part in rest), start=main.values)
+    model.info.check_atoms(chain, "sequence")
+    frames = Frames.of(chain, chain.checked(conformations))
+    if not extrapolate:
+        model.info.check_geometry(frames)
+    return model.raw_rdm1s(frames)
+
+
+def requested_frames(info: ModelInfo, spec: BatchSpec) -> Frames:
+    if spec.conformations is not None and spec.distances is not None:
+        raise InputError("conformations", "give either distances or conformations, not both")
+    chain = info.chain(spec)
+    frames = Frames.of(chain, chain.checked(spec.conformations) if spec.conformations else None)
+    if not spec.extrapolate:
+        info.check_geometry(frames)
+    return frames
 
 
 def check_prediction(info: ModelInfo, spec: PredictionSpec) -> Cost:
     """What a request will cost, if the model serves it. Cheap."""
-    return _cost(info, spec, *checked_request(info, spec))
+    return prediction_cost(info, requested_frames(info, spec), spec.purify, spec.properties)
 
 
-def write_prediction(
-    model: Model, spec: PredictionSpec, path: Path, progress: Progress = no_progress
-) -> dict[str, Any]:
-    """Stream a prediction of any size into a result file, and return its summary."""
-    chain, conformations = checked_request(model.info, spec)
-    _cost(model.info, spec, chain, conformations)
-    distances = chain.distances[None] if conformations is None else conformations
-    purified, summaries = model.info.purifies(spec.purify), []
-    step = max(_ELEMENTS_AT_ONCE // _elements(model.info, chain, purified), 1)
-    with ResultWriter(path, chain, model.level, conformations) as writer:
-        for start in range(0, len(distances), step):
-            stream = Stream(model, chain, distances[start : start + step], purified)
-            for name, row, piece in stream:
-                writer.append(name, piece, start + row)
-                progress(
-                    (start + row) * len(chain) + int(piece.layout.places[-1, 0]) + 1,
-                    distances.size + len(distances),
-                )
-            summaries += _vouched(stream.summaries, spec.extrapolate)
-        if spec.properties:
-            for row, summary in enumerate(summaries):
-                summary |= _properties(model, writer.result(row), purified, spec.properties)
-        listed = (
-            summaries[0]
-            if conformations is None
-            else {key: [s[key] for s in summaries] for key in summaries[0]}
+def prediction_cost(info: ModelInfo, frames: Frames, purify: bool | None, properties: list[Property]) -> Cost:
+    one = info.cost(frames.structure, info.purifies(purify))
+    if (size := one.disk_bytes * len(frames)) > MAX_RESULT_BYTES:
+        raise InputError(
+            "conformations" if frames.is_batch else "sequence",
+            f"the result would take {size / 2**30:.0f} GB, above the limit of {MAX_RESULT_BYTES // 2**30}; "
+            "ask for a shorter chain or fewer conformations",
         )
-        writer.summary = _counts(model.info, chain, purified) | listed
-    return writer.summary
+    # Properties read a frame whole.
+    one += Cost(memory_bytes=one.memory_bytes + 2 * one.disk_bytes * bool(properties))
+    return (one + check_properties(properties, frames.structure, info.level)) * len(frames)
 
 
-def checked_request(info: ModelInfo, spec: PredictionSpec) -> tuple[Chain, Floats | None]:
-    if spec.family is not None and spec.family.casefold() != info.family.name.casefold():
-        raise InputError("family", f"the model is of {info.family.name}, not {spec.family}; leave family out")
-    if spec.conformations is not None and spec.distances is not None:
-        raise InputError("conformations", "give either distances or conformations, not both")
-    chain = spec.build(info.family)
-    batch = chain.checked(spec.conformations) if spec.conformations else None
-    _check_chain(info, chain, batch, spec.extrapolate, "sequence" if spec.monomers is None else "monomers")
-    return chain, batch
+def run_prediction(
+    model: Model, spec: PredictionSpec, path: Path | None = None, progress: Progress = no_progress
+) -> Sink:
+    """A request, into the file at `path` or else into memory."""
+    frames = requested_frames(model.info, spec)
+    return predict_frames(model, frames, spec.purify, spec.extrapolate, spec.properties, path, progress)
 
 
-def _check_chain(
-    info: ModelInfo, chain: Chain, conformations: Floats | None, extrapolate: bool, field: str = "sequence"
-) -> None:
-    if chain.family != info.family:
-        raise InputError("family", f"the model is of {info.family.name}; build the chain from model.family")
-    check_sequence(info, chain.sequence, field)
+def predict_frames(
+    model: Model,
+    frames: Frames,
+    purify: bool | None,
+    extrapolate: bool,
+    properties: list[Property],
+    path: Path | None = None,
+    progress: Progress = no_progress,
+    known: dict[str, Any] | None = None,
+) -> Sink:
+    """Frames whose atoms the model serves. `known` begins the summary. A file may be of any size."""
+    info, level, structure = model.info, model.level, frames.structure
     if not extrapolate:
-        info.domain.check_geometry(chain, conformations)
+        info.check_geometry(frames)
+    purified, sizes, summaries = info.purifies(purify), block_sizes(structure, level), []
+    step = max(
+        _BYTES_AT_ONCE * len(frames) // prediction_cost(info, frames, purify, properties).disk_bytes, 1
+    )
+    with Sink(frames, level) if path is None else FileSink(frames, level, path) as sink:
+        for start in range(0, len(frames), step):
+            stream = model.stream(frames.between(start, start + step), purified, extrapolate)
+            for name, row, piece in stream:
+                sink.append(name, piece, start + row)
+                done = (start + row) * len(sizes) + int(piece.layout.places[-1, 0]) + 1
+                progress(done, len(frames) * len(sizes))
+            summaries += stream.summaries
+        for row, summary in enumerate(summaries if properties else ()):
+            summary |= _properties(model, sink.result(row), purified, properties)
+        sink.summary = (known or {}) | {
+            "n_orbitals": int(sizes.sum()),
+            "n_electrons": n_electrons(structure, level),
+            "purified": purified,
+            "warnings": info.warnings,
+            "conventions": conventions(level),
+            **frames.gathered(summaries),
+        }
+    return sink
 
 
-def _vouched(summaries: list[dict[str, Any]], extrapolate: bool) -> list[dict[str, Any]]:
-    """Distances that are each in range may still combine in a way that training never showed."""
-    for worst in (summary["worst_block"] for summary in summaries if not extrapolate):
-        if not worst["estimated_rmse"] < _WORST_BLOCK_LIMIT:
-            raise InputError(
-                "distances",
-                f"between blocks {worst['blocks'][0]} and {worst['blocks'][1]} the model expects errors of "
-                f"{worst['estimated_rmse']:.1g}, above its limit of {_WORST_BLOCK_LIMIT}; train on more "
-                'conformations like this one or, to predict all the same, set "extrapolate": true',
-            )
-    return summaries
-
-
-def _properties(model: Model, result: Result, purified: bool, names: Iterable[Property]) -> dict[str, Any]:
-    found = compute_properties(result, names, model.energy)
+def _properties(model: Model, result: Result, purified: bool, names: list[Property]) -> dict[str, Any]:
+    found = compute_properties(result, names, model.energy if "local_energy" in names else None)
     if "energy" in found and model.level.correlated:
         found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
     return found
 
 
-def _correlated_error(model: Model, result: Result, purified: bool, energy: float) -> float:
+def _correlated_error(model: Model, result: Result, purified: bool, found: float) -> float:
     """No equation measures it, so it is the distance from a second opinion, with that opinion's own error."""
-    local = local_energy(result.chain, model.energy) if model.energy.rmse is not None else {}
+    local: dict[str, Any] = {}
+    with suppress(InputError):
+        local = local_energy(result.chain, model.energy)
     if local.get("local_energy") is not None:
-        return hypot(energy - local["local_energy"], local["local_energy_rmse"])
-    pure = result if purified else predict(model, result.chain, purify=True, extrapolate=True)
-    second = energy if purified else rdm_energy(pure.chain, pure.level, pure.rdm1.dense(), pure.cumulant)
-    return hypot(energy - second, outermost_energy(pure), local.get("local_energy_rmse", 0))
-
-
-def _counts(info: ModelInfo, chain: Chain, purified: bool) -> dict[str, Any]:
-    return {
-        "n_orbitals": sum(chain_sizes(chain, info.level)),
-        "n_electrons": n_electrons(chain, info.level),
-        "purified": purified,
-        "warnings": info.warnings,
-        "conventions": conventions(info.level),
-    }
-
-
-def _elements(info: ModelInfo, chain: Chain, purified: bool) -> int:
-    """About how many numbers one conformation's tensors hold."""
-    sizes = chain_sizes(chain, info.level)
-    size, mean = sum(sizes), sum(sizes) / len(sizes)
-    elements = size * mean * min(info.reach(purified) + 1, len(sizes))
-    if (reach := info.settings.cumulant_r_q) is not None:
-        elements += size * (mean * min(reach + 1, len(sizes))) ** 3
-    return int(elements)
-
-
-def _cost(info: ModelInfo, spec: PredictionSpec, chain: Chain, conformations: Floats | None) -> Cost:
-    count, purified = 1 if conformations is None else len(conformations), info.purifies(spec.purify)
-    elements = _elements(info, chain, purified)
-    if 8 * elements * count > MAX_RESULT_BYTES:
-        raise InputError(
-            "sequence" if count == 1 else "conformations",
-            f"the result would take {8 * elements * count / 2**30:.0f} GB, above the limit of "
-            f"{MAX_RESULT_BYTES // 2**30}; ask for a shorter chain or fewer conformations",
-        )
-    # Properties read a conformation whole; the prediction itself holds a few windows.
-    memory = min(150 * elements, 10**9) + 16 * elements * bool(spec.properties)
-    own = Cost(
-        0.002 + elements * (3e-7 if purified and not info.level.correlated else 5e-8), memory, 8 * elements
-    )
-    return (own + check_properties(spec.properties, chain, info.level)) * count
+        return hypot(found - local["local_energy"], local["local_energy_rmse"])
+    pure = result if purified else predict(model, result.structure, purify=True, extrapolate=True)
+    second = found if purified else energy(pure)["energy"]
+    return hypot(found - second, outermost_energy(pure), local.get("local_energy_rmse", 0))

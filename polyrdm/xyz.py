@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrdm.chain import Chain
-from polyrdm.elements import ELEMENTS
 from polyrdm.errors import InputError
 from polyrdm.family import Family
+from polyrdm.structure import Structure
+from polyrdm.structure.elements import ELEMENTS
 
 TOLERANCE = 0.002
 """Ångström that an atom may lie from its place in a rigid block. Three decimals are enough."""
@@ -41,11 +42,12 @@ class _Placement(NamedTuple):
     misfit: _Misfit | None
 
 
-def write_xyz(chain: Chain) -> str:
+def write_xyz(structure: Structure) -> str:
     """The atoms in the order of the matrices. The comment is in the style of extended XYZ."""
-    rows = zip(chain.elements, chain.coordinates.tolist(), strict=True)
+    rows = zip(structure.elements, structure.positions.tolist(), strict=True)
     atoms = [f"{element:2} {x:14.8f} {y:14.8f} {z:17.8f}\n" for element, (x, y, z) in rows]
-    return f"{len(atoms)}\nfamily={chain.family.name} blocks={len(chain)}\n{''.join(atoms)}"
+    blocks = f"family={structure.family.name} blocks={len(structure)}" if isinstance(structure, Chain) else ""
+    return f"{len(atoms)}\n{blocks}\n{''.join(atoms)}"
 
 
 def read_xyz(text: str, families: Sequence[Family]) -> list[Chain]:

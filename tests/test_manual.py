@@ -11,10 +11,11 @@ from tests.service.harness import POLYRDM, Service
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+RELEASED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/data/released/manual/*.md"))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/client.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/client.md", *RELEASED])
 def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
     blocks = BLOCK.findall((ROOT / page).read_text())
     assert blocks

@@ -13,13 +13,14 @@ from typing import TypeVar
 from models_store import catalog
 from models_store.errors import Problem
 from models_store.files import StoredFile
-from models_store.leases import Ending, Fault, Outcome
+from models_store.jobs.leases import Ending, Fault, Outcome
 from models_store.store import Store
 from models_store.tables import DatasetRecord, Job, ModelRecord
+from polyrdm import models
 from polyrdm.dataset import Dataset
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.family import Family
-from polyrdm.learning.model import Model
+from polyrdm.model import Model
 from polyrdm.types import Progress, Spec
 
 S = TypeVar("S", bound=Spec)
@@ -83,4 +84,4 @@ def load_model(store: Store, model_id: str) -> Model:
     """The model with a given id never changes."""
     with store.read() as session:
         record = catalog.find(session, ModelRecord, model_id)
-    return Model.load(store.files.checked(record.file, f"model {record.name}"))
+    return models.load_model(store.files.checked(record.file, f"model {record.name}"))

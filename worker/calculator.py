@@ -13,7 +13,7 @@ from threading import Thread
 
 from threadpoolctl import ThreadpoolController
 
-from models_store.leases import Ending, Fault
+from models_store.jobs.leases import Ending, Fault
 from models_store.logs import log_as_json
 from models_store.settings import Settings
 from models_store.store import Store

@@ -8,11 +8,11 @@ from contextlib import suppress
 from threading import Event, Lock, Timer
 from typing import NoReturn, TypeVar
 
-from models_store import capacity, leases
 from models_store.database import UNAVAILABLE
 from models_store.errors import Problem
 from models_store.files import remove
-from models_store.leases import Ending, Fault
+from models_store.jobs import capacity, leases
+from models_store.jobs.leases import Ending, Fault
 from models_store.store import Change, Store
 from models_store.tables import Job, Worker
 from polyrdm.errors import InputError

@@ -13,7 +13,7 @@ from app.commands.shell import NewFile, Shell, with_shell
 from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
-    from polyrdm.learning.model import Model
+    from polyrdm.model import Model
 
 T = TypeVar("T")
 _SURVEYS = ("falloff", "truncation")
@@ -87,15 +87,12 @@ def _named(analysis: str, models: list[str], datasets: list[str]) -> dict[str, A
 def _in_process(
     fields: dict[str, Any], models: dict[str, "Model"], files: dict[str, Path], output: tuple[Path, ...]
 ) -> dict[str, Any]:
-    from pydantic import RootModel
-
-    from polyrdm.analysis import AnyAnalysis
+    from polyrdm.analysis import checked_analysis
     from polyrdm.analysis.pictures import draw
-    from polyrdm.arguments import validated
+    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
-    from polyrdm.progress_bar import progress_bar
 
-    request = validated(RootModel[AnyAnalysis], fields).root
+    request = checked_analysis(fields)
     if {*request.model_names} - {*models} or {*request.dataset_names} - {*files}:
         raise InputError("--set", "name models and datasets with --model and --dataset")
     with ExitStack() as stack, progress_bar(request.analysis) as progress:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.commands import display
-from app.commands.inputs import ChainOptions, LevelOptions, Listed, given, with_chain, with_level
+from app.commands.fields import Listed, field
+from app.commands.inputs import ChainOptions, LevelOptions, given, with_chain, with_level
 from app.commands.shell import EXISTING_FILE, NewFile, Shell, bundle, with_job_shell, with_shell
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Sampling:
+class SamplingOptions:
     count: int | None
     seed: int | None
     sigma: float | None
@@ -32,13 +33,11 @@ class Sampling:
 
 with_sampling = bundle(
     "sampling",
-    Sampling,
-    click.option(
-        "--lengths", "sequences", type=Listed(click.INT), help="Or several monomer counts, in turn."
+    SamplingOptions,
+    field(
+        "Sampling", "sequences", "--lengths", type=Listed(click.INT), help="Several monomer counts, in turn."
     ),
-    click.option("--count", type=int, help="How many conformations to draw."),
-    click.option("--seed", type=int, help="[default: drawn afresh]"),
-    click.option("--sigma", type=float, help="Their spread, as a fraction of nominal.  [default: 0.05]"),
+    *(field("Sampling", name) for name in ("count", "seed", "sigma")),
 )
 
 
@@ -55,7 +54,7 @@ def datasets() -> None:
 @with_level
 @with_job_shell
 def compute(
-    name: str, family: str, chain: ChainOptions, sampling: Sampling, level: LevelOptions, shell: Shell
+    name: str, family: str, chain: ChainOptions, sampling: SamplingOptions, level: LevelOptions, shell: Shell
 ) -> None:
     """Draw conformations and compute them.
 
@@ -71,7 +70,7 @@ def compute(
 @with_chain
 @with_sampling
 @with_job_shell
-def extend(name: str, chain: ChainOptions, sampling: Sampling, shell: Shell) -> None:
+def extend(name: str, chain: ChainOptions, sampling: SamplingOptions, shell: Shell) -> None:
     """Add rows to a dataset, of its own chains unless another is given."""
     fields = sampling.fields(chain, shell.client.dataset(name).family, shell)
     shell.finish(shell.client.submit.extension(name, **fields))
@@ -84,7 +83,7 @@ def extend(name: str, chain: ChainOptions, sampling: Sampling, shell: Shell) -> 
 @with_level
 @with_shell
 def geometries(
-    family: str, chain: ChainOptions, sampling: Sampling, level: LevelOptions, shell: Shell
+    family: str, chain: ChainOptions, sampling: SamplingOptions, level: LevelOptions, shell: Shell
 ) -> None:
     """Print uncomputed conformations, as the JSON that `polyrdm compute` reads."""
     fields = sampling.fields(chain, family, shell) | level.fields()
@@ -94,11 +93,7 @@ def geometries(
 @datasets.command("import")
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--name", help="[default: the file's, without its suffix]")
-@click.option(
-    "--recompute-energy",
-    is_flag=True,
-    help="Hold the first row's energy to polyrdm's own precision, at any cost.",
-)
+@field("Importing", "recompute_energy", default=False)
 @with_job_shell
 def import_dataset(file: Path, name: str | None, recompute_energy: bool, shell: Shell) -> None:
     """Upload a dataset file."""

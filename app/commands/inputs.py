@@ -8,23 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from app.commands.fields import field
 from app.commands.shell import EXISTING_FILE, bundle
 from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
     from polyrdm.family import Family
-
-
-class Listed(click.ParamType):  # type: ignore[type-arg]
-    """Values separated by commas or spaces."""
-
-    name = "list"
-
-    def __init__(self, item: click.ParamType = click.STRING) -> None:  # type: ignore[type-arg]
-        self._item = item
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
-        return [self._item.convert(word, param, ctx) for word in value.replace(",", " ").split()]
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -43,7 +32,6 @@ class ChainOptions:
 
     def fields(self, family: "Family", batch: bool = True) -> dict[str, Any]:
         """The request's fields. Several frames or rows are `conformations`, if `batch` allows."""
-        from polyrdm.arguments import validated
         from polyrdm.chain import ChainSpec
 
         geometry = given(distances=self.distances, strain=self.strain, xyz=self.xyz, csv=self.csv)
@@ -53,7 +41,7 @@ class ChainOptions:
         if len(blocks) + bool(self.xyz) != 1:
             raise InputError("--monomers", "give exactly one of --monomers, --sequence and --xyz")
         if self.strain is not None:
-            nominal = validated(ChainSpec, blocks).build(family).nominal
+            nominal = ChainSpec.checked(blocks).build(family).nominal
             return blocks | {"distances": (nominal * (1 + self.strain)).tolist()}
         if (file := self.xyz or self.csv) is None:
             return blocks | geometry
@@ -65,12 +53,12 @@ class ChainOptions:
     def _read(
         self, file: Path, family: "Family", blocks: Mapping[str, Any]
     ) -> tuple[list[str], list[list[float]]]:
-        from polyrdm.arguments import read_text, validated
         from polyrdm.chain import ChainSpec
         from polyrdm.conformation_table import read_conformations
+        from polyrdm.files import read_text
         from polyrdm.xyz import read_xyz
 
-        text, chain = read_text(file), validated(ChainSpec, blocks).build(family) if blocks else None
+        text, chain = read_text(file), ChainSpec.checked(blocks).build(family) if blocks else None
         try:
             if chain is not None:
                 return list(chain.sequence), read_conformations(text, chain).tolist()
@@ -87,11 +75,9 @@ def sequence_of(family: "Family", fields: Mapping[str, Any]) -> list[str]:
 with_chain = bundle(
     "chain",
     ChainOptions,
-    click.option("-n", "--monomers", type=int, help="The length of a regular chain."),
-    click.option("--sequence", type=Listed(), help="Or its blocks, from cap to cap."),
-    click.option(
-        "--distances", type=Listed(click.FLOAT), help="Between blocks, in ångström.  [default: nominal]"
-    ),
+    field("BatchSpec", "monomers", "-n", "--monomers"),
+    field("BatchSpec", "sequence"),
+    field("BatchSpec", "distances"),
     click.option("--strain", type=float, help="Stretch every distance by this fraction of nominal."),
     click.option(
         "--xyz", type=EXISTING_FILE, help="Read the chain from an XYZ file, a conformation a frame."
@@ -120,31 +106,20 @@ class LevelOptions:
 with_level = bundle(
     "level",
     LevelOptions,
-    click.option("--method", help="hf, ccsd or a functional.  [default: b3lyp]"),
-    click.option("--basis", help="[default: 6-31g*]"),
-    click.option("--auxbasis", help="A fitting basis, or exact.  [default: only DFT is fitted]"),
-    click.option("--grid-level", type=int, help="Of DFT's grid.  [default: 3]"),
-    click.option("--cartesian", is_flag=True, help="Six d functions, not five."),
-    click.option("--frozen-core", is_flag=True, help="CCSD: leave the core uncorrelated."),
-    click.option(
-        "--cumulant-range", type=int, help="CCSD: the steps between blocks to keep.  [default: all]"
-    ),
+    *(field("LevelFields", name) for name in ("method", "basis", "grid_level", "cartesian", "frozen_core")),
+    field("LevelFields", "auxbasis", help="A fitting basis, or exact.  [default: only DFT is fitted]"),
+    field("Calculating", "cumulant_range"),
 )
-
-with_properties = click.option(
+with_properties = field(
+    "Properties",
+    "properties",
     "-p",
     "--properties",
-    type=Listed(),
     multiple=True,
     callback=lambda _context, _option, lists: [name.lower() for names in lists for name in names],
-    help="Some of energy, local_energy, dipole, charges, bond_orders, levels, occupations, gradient.",
 )
-with_purify = click.option(
-    "--purify/--no-purify", default=None, help="[default: purify, unless the model is the paper's]"
-)
-with_extrapolate = click.option(
-    "--extrapolate", is_flag=True, help="Allow distances outside the model's range."
-)
+with_purify = field("Purifying", "purify", "--purify/--no-purify")
+with_extrapolate = field("BatchSpec", "extrapolate")
 
 
 def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.commands import display
+from app.commands.fields import field
 from app.commands.inputs import given, with_purify, with_settings
-from app.commands.outputs import drafted
 from app.commands.shell import NewFile, Shell, with_job_shell, with_shell
 from polyrdm.errors import InputError
+from polyrdm.files import drafted
 
 if TYPE_CHECKING:
     from polyrdm.client import ModelEntry
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 @click.argument("datasets", nargs=-1, required=True)
 @click.option("--name", help="Train on the service's datasets, and keep the model there under this name.")
 @click.option("-o", "--output", type=NewFile(), help="Or train here on dataset files, and write this file.")
-@click.option("--method", help="weighted or paper.  [default: weighted]")
-@click.option("--max-conformations", type=int, help="Use the first so many rows of each dataset.")
-@click.option("--holdout", type=int, help="Set so many rows aside, and score the model on them.")
+@field("TrainingSpec", "method")
+@field("TrainingSpec", "max_conformations")
+@field("TrainingSpec", "holdout")
 @with_settings
 @with_job_shell
 def train(
@@ -44,17 +45,16 @@ def train(
 
 
 def _train_on_files(paths: list[Path], output: Path, options: dict[str, Any]) -> dict[str, Any]:
-    from polyrdm.arguments import validated
+    from polyrdm import training
+    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
-    from polyrdm.learning import training
-    from polyrdm.learning.settings import TrainingSpec
-    from polyrdm.progress_bar import progress_bar
+    from polyrdm.requests import TrainingSpec
 
     if output.exists() and any(map(output.samefile, paths)):
         raise InputError("--output", "it is one of the datasets; give the model another name")
     with ExitStack() as stack, progress_bar("training") as progress, drafted(output) as draft:
         datasets = [stack.enter_context(Dataset(path)) for path in paths]
-        model = training.train(datasets, validated(TrainingSpec, options), progress)
+        model = training.train(datasets, TrainingSpec.checked(options), progress)
         model.save(draft)
     return {"model": str(output)} | model.info.model_dump(include={"warnings", "metrics"})
 
@@ -68,7 +68,7 @@ def _dataset_file(name: str) -> Path:
 @click.command()
 @click.argument("model")
 @click.argument("dataset")
-@click.option("--energies", type=click.IntRange(0), default=0, help="How many energies to evaluate.")
+@field("EvaluationSpec", "energies", type=click.IntRange(0), default=0, show_default=False)
 @with_purify
 @with_job_shell
 def evaluate(model: str, dataset: str, energies: int, purify: bool | None, shell: Shell) -> None:
@@ -80,9 +80,9 @@ def evaluate(model: str, dataset: str, energies: int, purify: bool | None, shell
         shell.finish(shell.client.submit.evaluation(model, dataset, energies=energies, purify=purify))
         return
     from polyrdm import evaluation
+    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
-    from polyrdm.in_process import load_model
-    from polyrdm.progress_bar import progress_bar
+    from polyrdm.models import load_model
 
     with Dataset(Path(dataset)) as opened, progress_bar("evaluation") as progress:
         scores = evaluation.evaluate(load_model(model), opened, energies, purify, progress)

@@ -22,7 +22,7 @@ def compute(geometries: Path, share: str, output: Path) -> None:
 
     Each row gets a file and a log of its own. Rows that are already there are skipped.
     """
-    from app.offline import compute_row, read_geometries
+    from polyrdm.dataset.offline import compute_row, read_geometries
 
     match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", share)
     if match is None or int(match[1]) >= int(match[2]):
@@ -49,7 +49,7 @@ def compute(geometries: Path, share: str, output: Path) -> None:
 @click.option("--partial", is_flag=True, help="Merge what there is, even if rows are missing.")
 def merge(geometries: Path, folder: Path, output: Path, partial: bool) -> None:
     """Merge the rows that `compute` wrote into a dataset file to import."""
-    from app.offline import merge_rows, read_geometries
+    from polyrdm.dataset.offline import merge_rows, read_geometries
 
     plan = read_geometries(geometries)
     click.echo(f"{output}: {merge_rows(plan, folder, output, partial)} of {len(plan.rows)} rows")

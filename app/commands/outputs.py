@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,21 +9,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from app.commands.inputs import Listed
+from app.commands.fields import Listed
 from app.commands.shell import NewFile, bundle
 from polyrdm.errors import InputError
+from polyrdm.files import drafted, format_of
 
 if TYPE_CHECKING:
     from polyrdm.client import Job
-    from polyrdm.downloads import Part, Tensor
-
-
-@contextmanager
-def drafted(target: Path) -> Iterator[Path]:
-    """A path to write to. The file takes the target's place only if all goes well."""
-    with TemporaryDirectory(prefix=".polyrdm-", dir=target.parent) as folder:
-        yield (draft := Path(folder, target.name))
-        draft.replace(target)
+    from polyrdm.downloads import Quantity, Rdm2Part
 
 
 @dataclass
@@ -71,10 +63,10 @@ class Outputs:
                 if convert(result, tensor, format, part, draft, block, self.row) == result:
                     shutil.copyfile(result, draft)
 
-    def _wanted(self) -> Iterator[tuple[Path, "Tensor", "Part", str]]:
-        from polyrdm.arguments import format_of
-
-        files: list[tuple[Path | None, Tensor, Part]] = [(path, "rdm1", "cumulant") for path in self.output]
+    def _wanted(self) -> Iterator[tuple[Path, "Quantity", "Rdm2Part", str]]:
+        files: list[tuple[Path | None, Quantity, Rdm2Part]] = [
+            (path, "rdm1", "cumulant") for path in self.output
+        ]
         files += [
             (self.cumulant, "rdm2", "cumulant"),
             (self.rdm2, "rdm2", "full"),

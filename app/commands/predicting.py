@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from app.commands.fields import field
 from app.commands.inputs import (
     ChainOptions,
-    Listed,
     given,
     sequence_of,
     with_chain,
@@ -19,7 +19,7 @@ from app.commands.outputs import Outputs, with_outputs, with_selected_outputs
 from app.commands.shell import EXISTING_FILE, Shell, with_shell
 
 if TYPE_CHECKING:
-    from polyrdm.learning.model import Model
+    from polyrdm.model import Model
 
 _MODEL = (
     "MODEL is a shipped model (polyethylene, polyamide, polyproline2) or a model file, which need no "
@@ -48,8 +48,8 @@ def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **o
 @click.command(epilog=_MODEL)
 @click.argument("model")
 @with_chain
-@click.option("--length", type=float, help="Hold the chain at this length, in ångström.")
-@click.option("--tension", "tension_nn", type=float, help="Or pull on it with so many nanonewtons.")
+@field("RelaxationSpec", "length")
+@field("RelaxationSpec", "tension_nn", "--tension")
 @with_properties
 @with_purify
 @with_outputs
@@ -62,7 +62,7 @@ def relax(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **opt
 @click.command(epilog=_MODEL)
 @click.argument("model")
 @with_chain
-@click.option("--strains", type=Listed(click.FLOAT), help="Fractions of nominal.  [default: -0.04 to 0.04]")
+@field("Straining", "strains")
 @with_shell
 def scan(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
     """Give energy and force against strain."""
@@ -85,10 +85,10 @@ def energy(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> Non
 @with_shell
 def convert(result: Path, outputs: Outputs, shell: Shell) -> None:
     """Show a result's .h5 file, and write it in other formats."""
-    from polyrdm.result import ResultFile
+    from polyrdm.result.file import ResultFile
 
     with ResultFile(result) as file:
-        shell.show_result(file.summary, file.sequence)
+        shell.show_result(file.summary, getattr(file.frames.structure, "sequence", ()))
     outputs.convert(result)
 
 
@@ -113,9 +113,8 @@ def _run(
 
 def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
     """Matrices are streamed through a file, so that a chain of any length fits in memory."""
-    from polyrdm import in_process, mechanics, prediction
-    from polyrdm.arguments import validated
-    from polyrdm.progress_bar import progress_bar
+    from polyrdm import in_process, mechanics, prediction, requests
+    from polyrdm.client.progress_bar import progress_bar
 
     if outputs is None:
         return dict(getattr(in_process, kind)(model, **fields))
@@ -123,14 +122,15 @@ def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outp
         path = Path(folder, "result.h5")
         with progress_bar(kind) as progress:
             if kind == "prediction":
-                request = validated(prediction.PredictionSpec, fields)
-                result = prediction.write_prediction(model, request, path, progress)
+                sink = prediction.run_prediction(
+                    model, requests.PredictionSpec.checked(fields), path, progress
+                )
             else:
-                result = mechanics.write_relaxation(
-                    model, validated(mechanics.RelaxationSpec, fields), path, progress
+                sink = mechanics.run_relaxation(
+                    model, requests.RelaxationSpec.checked(fields), path, progress
                 )
         outputs.convert(path)
-    return result
+    return sink.summary
 
 
 COMMANDS = [predict, relax, scan, energy, convert]

@@ -45,7 +45,7 @@ def worker_options(command: Callable[..., None]) -> Callable[..., None]:
 def serve(host: str, port: int, queues: str, **options: Any) -> None:
     """Start the API and its workers."""
     with _configured(options) as settings:
-        from app import server
+        from app.processes import server
 
         server.serve(settings, host, port, _queues(queues))
 
@@ -59,7 +59,7 @@ def worker(queues: str, **options: Any) -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from app.supervisor import Supervisor
+    from app.processes.supervisor import Supervisor
     from models_store.store import Store
     from worker.broker import celery_app
 

@@ -16,7 +16,7 @@ from polyrdm.errors import InputError
 if TYPE_CHECKING:
     from polyrdm.client import Client, Job
     from polyrdm.family import Family
-    from polyrdm.learning.model import Model
+    from polyrdm.model import Model
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -97,7 +97,7 @@ class Shell:
         """A model file, or a shipped model unless a service is named. None if the service must have it."""
         if not Path(name).is_file() and self.url:
             return None
-        from polyrdm.in_process import load_model
+        from polyrdm.models import load_model
 
         try:
             return load_model(name)
@@ -109,9 +109,8 @@ class Shell:
 
     def family(self, name: str) -> "Family":
         """From a JSON file, or built in unless a service is named, or else the service's."""
-        from polyrdm.arguments import read_family
         from polyrdm.errors import listed
-        from polyrdm.family import builtin_families
+        from polyrdm.family import builtin_families, read_family
 
         if Path(name).is_file():
             return read_family(name)
@@ -137,7 +136,9 @@ def _in_shell_terms() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = error.message.replace('set "extrapolate": true', "add --extrapolate")
+        message = error.reason + (
+            f"; to go on all the same, add --{error.override}" if error.override else ""
+        )
         raise InputError(display.printable(error.field), display.printable(message)) from None
     except BrokenPipeError:
         raise

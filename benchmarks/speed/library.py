@@ -11,11 +11,11 @@ from sklearn.kernel_ridge import KernelRidge
 
 from benchmarks.report import cell, row
 from benchmarks.speed.timing import duration, fresh, median, ratio, seconds
+from polyrdm.axial.environments import Typing
 from polyrdm.dataset import Dataset
-from polyrdm.learning.environments import Typing
-from polyrdm.learning.shipped import shipped_model
-from polyrdm.learning.training import train
+from polyrdm.models import shipped_model
 from polyrdm.prediction import predict, raw_rdm1s
+from polyrdm.training import train
 
 RIDGES = [10.0**power for power in range(-8, 0)]
 

@@ -9,11 +9,12 @@ from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, den
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset, Part
 from polyrdm.errors import InputError
-from polyrdm.evaluation import KCAL_MOL_PER_HARTREE, check_evaluation
-from polyrdm.prediction import PredictionSpec, check_prediction, predict
+from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
+from polyrdm.prediction import predict, prediction_cost
 from polyrdm.properties import check_properties
 from polyrdm.properties.energy import energy
 from polyrdm.sparse import BlockSparse
+from polyrdm.structure import Frames
 from polyrdm.types import Floats, Name, Progress
 
 LEAST_SPREAD = 1e-5
@@ -36,14 +37,19 @@ class Errors(Analysis):
 
     def check(self, infos: Infos, datasets: Datasets) -> Cost:
         info, dataset = infos[self.model], datasets[self.dataset]
-        check_evaluation(info, dataset)
+        info.check_dataset(dataset)
         rows = _largest_part(dataset).rows[: self.max_conformations]
         if len(rows) < 2:
             raise InputError("dataset", "an element's spread needs at least 2 rows of one sequence")
-        chain = dataset.chain(rows[0])
-        one = check_prediction(info, PredictionSpec(sequence=list(chain.sequence), extrapolate=True))
-        cost = dense_cost(chain, info.level, "dataset") + Cost(one.seconds * len(rows), 12 * one.disk_bytes)
-        return cost + check_properties(["energy"] if self.energies else [], chain, info.level) * self.energies
+        structure = dataset.structure(rows[0])
+        one = prediction_cost(info, Frames.of(structure), self.purify, [])
+        cost = dense_cost(structure, info.level, "dataset") + Cost(
+            one.seconds * len(rows), 12 * one.disk_bytes
+        )
+        return (
+            cost
+            + check_properties(["energy"] if self.energies else [], structure, info.level) * self.energies
+        )
 
     def _run(self, models: Models, datasets: Datasets, progress: Progress) -> Report:
         model, dataset = models[self.model], datasets[self.dataset]
@@ -51,7 +57,7 @@ class Errors(Analysis):
         tallies: dict[str, _Tally] = {}
         predicted = []
         for done, row in enumerate(rows, start=1):
-            result = predict(model, dataset.chain(row), self.purify, extrapolate=True)
+            result = predict(model, dataset.structure(row), self.purify, extrapolate=True)
             pairs = {
                 "rdm1": (result.rdm1, BlockSparse.from_dense(dataset.rdm1(row), result.rdm1.layout).values)
             }

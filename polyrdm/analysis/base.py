@@ -4,14 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
-from polyrdm.learning.info import ModelInfo
-from polyrdm.learning.model import Model
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
+from polyrdm.level.molecule import n_orbitals
+from polyrdm.model import Model, ModelInfo
+from polyrdm.structure import Structure
 from polyrdm.types import Progress, Spec, no_progress
 
 Report = dict[str, Any]
@@ -53,13 +52,9 @@ class Analysis(Spec):
         return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
-def longest_trained(info: ModelInfo) -> tuple[str, ...]:
-    return max((sequence for dataset in info.datasets for sequence in dataset.sequences), key=len)
-
-
-def dense_cost(chain: Chain, level: Level, field: str) -> Cost:
+def dense_cost(structure: Structure, level: Level, field: str) -> Cost:
     """That of holding and comparing a few dense matrices."""
-    if (size := sum(chain_sizes(chain, level))) > MAX_ORBITALS:
+    if (size := n_orbitals(structure, level)) > MAX_ORBITALS:
         raise InputError(
             field, f"analyses are limited to {MAX_ORBITALS} orbitals, not {size}; use a shorter chain"
         )

@@ -9,11 +9,11 @@ from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, den
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
-from polyrdm.evaluation import check_evaluation, score
-from polyrdm.learning.model import Model
-from polyrdm.learning.settings import Method, Settings, TrainingSpec
-from polyrdm.learning.training import check_training, train
+from polyrdm.evaluation import score
+from polyrdm.model import Model
 from polyrdm.properties import check_properties
+from polyrdm.requests import Method, Settings, TrainingSpec
+from polyrdm.training import check_training, train
 from polyrdm.types import Name, Progress
 
 SCHEMES = {
@@ -63,7 +63,7 @@ class _Comparison(Analysis):
         scores = []
         for name, dataset, rows in selections:
             try:
-                check_evaluation(model.info, dataset)
+                model.info.check_dataset(dataset)
                 scores.append(score(model, [(dataset, rows)], self.energies).model_dump() | {"dataset": name})
             except InputError as error:
                 scores.append({"dataset": name, "refused": error.message})

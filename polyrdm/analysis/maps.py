@@ -5,19 +5,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost, longest_trained
+from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost
+from polyrdm.axial.settings import paper_types
 from polyrdm.chain import Chain, ChainSpec
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
-from polyrdm.learning.environments import Environment, Scheme, Typing
-from polyrdm.learning.settings import TrainingSpec
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
-from polyrdm.prediction import PredictionSpec, check_prediction, predict
+from polyrdm.level.molecule import block_sizes
+from polyrdm.prediction import predict, prediction_cost
 from polyrdm.reference import run_reference
 from polyrdm.reference.cost import reference_cost
-from polyrdm.sparse import Layout
-from polyrdm.symmetry import operations
+from polyrdm.structure import Frames
 from polyrdm.types import Floats, Name, Progress
 
 _MAX_PIXELS = 512
@@ -34,11 +32,16 @@ class _Map(Analysis, ChainSpec):
     def check(self, infos: Infos, datasets: Datasets) -> Cost:
         chain, level = self._subject(infos, datasets)
         cost = dense_cost(chain, level, "model" if self.model else "dataset")
-        return cost + check_prediction(infos[self.model], self._request(infos)) if self.model else cost
+        if self.model:
+            infos[self.model].check_geometry(Frames.of(chain))
+            cost += prediction_cost(infos[self.model], Frames.of(chain), None, [])
+        return cost
 
     def _subject(self, infos: Infos, datasets: Datasets) -> tuple[Chain, Level]:
         if self.model and not self.dataset and not self.row:
-            return self._request(infos).build(infos[self.model].family), infos[self.model].level
+            info, unnamed = infos[self.model], self.sequence is None and self.monomers is None
+            spec = self.model_copy(update={"sequence": info.example().sequence}) if unnamed else self
+            return info.chain(spec), info.level
         if (
             self.dataset
             and not self.model
@@ -49,19 +52,13 @@ class _Map(Analysis, ChainSpec):
             return dataset.chain(self.row), dataset.level
         raise InputError("dataset", "give either a dataset and one of its rows, or a model and a chain")
 
-    def _request(self, infos: Infos) -> PredictionSpec:
-        fields = self.model_dump(include=set(ChainSpec.model_fields))
-        if self.model and self.sequence is None and self.monomers is None:
-            fields["sequence"] = longest_trained(infos[self.model])
-        return PredictionSpec(**fields)
-
     def _run(self, models: Models, datasets: Datasets, progress: Progress) -> Report:
         chain, level = self._subject({name: model.info for name, model in models.items()}, datasets)
         return {
             "source": f"{self.model}, predicted" if self.model else f"{self.dataset}, row {self.row}",
             "level": str(level),
             "sequence": list(chain.sequence),
-            "block_starts": np.cumsum([0, *chain_sizes(chain, level)]).tolist(),
+            "block_starts": np.cumsum([0, *block_sizes(chain, level)]).tolist(),
         } | self._map(chain, level, models, datasets)
 
     def _map(self, chain: Chain, level: Level, models: Models, datasets: Datasets) -> Report:
@@ -90,7 +87,7 @@ class Stretch(_Map):
         cost, (chain, level) = super().check(infos, datasets), self._subject(infos, datasets)
         stretched = self._stretched(chain)
         if self.model:
-            infos[self.model].domain.check_geometry(stretched)
+            infos[self.model].check_geometry(Frames.of(stretched))
         return cost + (cost if self.model else reference_cost(stretched, level, 0))
 
     def _stretched(self, chain: Chain) -> Chain:
@@ -115,23 +112,7 @@ class Environments(_Map):
     analysis: Literal["environments"] = "environments"
 
     def _map(self, chain: Chain, level: Level, models: Models, datasets: Datasets) -> Report:
-        if model := models[self.model] if self.model else None:
-            settings, scheme, symmetries = model.info.settings, model.info.scheme, model.symmetry.operations
-        else:
-            settings = TrainingSpec(method="paper").resolved(chain.family, level)
-            scheme = Scheme.of(settings, chain.family, [len(chain)])
-            symmetries = operations(chain.family, np.eye(3)[None])
-        typing = Typing(chain.sequence, scheme, symmetries)
-        numbers: dict[Environment, int] = {}
-        types = np.full((len(chain), len(chain)), None)
-        for a, b in Layout.band(chain_sizes(chain, level), 2, settings.r_q).index:
-            options = (option for option, _ in typing.options((a, b)))
-            known = (option for option in options if not model or option in model.assemblers["rdm1"].fits)
-            if found := next(known, None):
-                types[a, b] = types[b, a] = numbers.setdefault(found, len(numbers))
-        described = [{"blocks": list(found.labels), "place": list(found.place)} for found in numbers]
-        series = {"types": types.tolist(), "environments": described}
-        return {"scheme": scheme.name, "n_types": len(numbers), "series": series}
+        return models[self.model].block_types(chain) if self.model else paper_types(chain, level)
 
 
 def magnitudes(matrix: Floats) -> Report:

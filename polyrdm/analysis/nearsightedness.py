@@ -8,20 +8,21 @@ from pydantic import Field
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
-from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost, longest_trained
+from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost
+from polyrdm.axial.decay import MAX_REACH, Decay
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
-from polyrdm.learning.decay import MAX_REACH, Decay
-from polyrdm.learning.settings import Steps
 from polyrdm.level import Level
-from polyrdm.prediction import PredictionSpec, check_prediction, predict
+from polyrdm.prediction import predict, prediction_cost
 from polyrdm.properties import check_properties
 from polyrdm.reference.energy import rdm_energy
+from polyrdm.requests import Steps
 from polyrdm.result import Result
 from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.structure import Frames
 from polyrdm.types import Name, Progress
 
 
@@ -40,9 +41,8 @@ class _Survey(Analysis):
             stored = int(part.cumulant_layout.offsets[-1]) if dataset.level.correlated else 0
             cost += self._cost(dataset.chain(part.rows[0]), dataset.level) + Cost(0, 40 * stored)
         for info in map(infos.__getitem__, self.models):
-            chain = Chain.build(info.family, longest_trained(info))
-            request = PredictionSpec(sequence=list(chain.sequence), properties=["dipole"], extrapolate=True)
-            cost += self._cost(chain, info.level) + check_prediction(info, request)
+            chain = info.example()
+            cost += self._cost(chain, info.level) + prediction_cost(info, Frames.of(chain), None, ["dipole"])
         return cost
 
     def _cost(self, chain: Chain, level: Level) -> Cost:
@@ -52,8 +52,7 @@ class _Survey(Analysis):
         for name in self.datasets:
             yield name, _first_of_longest(datasets[name])
         for name, model in zip(self.models, map(models.__getitem__, self.models), strict=True):
-            chain = Chain.build(model.family, longest_trained(model.info))
-            yield f"{name}, predicted", predict(model, chain, extrapolate=True)
+            yield f"{name}, predicted", predict(model, model.info.example(), extrapolate=True)
 
 
 class Falloff(_Survey):

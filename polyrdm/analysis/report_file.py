@@ -26,5 +26,5 @@ def write_report(path: Path, report: Report) -> None:
 
 
 def read_report(path: Path, form: Form, field: str = "file") -> bytes:
-    with open_hdf5(path, FORMAT, field) as file:
+    with open_hdf5(path, FORMAT, None, field) as file:
         return bytes(file[form][:])

@@ -4,25 +4,18 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
-from polyrdm.arguments import (
-    ChainArguments,
-    DatasetArguments,
-    EnergyArguments,
-    PredictionArguments,
-    ReferenceArguments,
-    RelaxationArguments,
-    ScanArguments,
-    plain,
-    read_family,
-)
+from polyrdm import requests
+from polyrdm.chain import ChainSpec
 from polyrdm.client.connection import Connection, given, route
 from polyrdm.client.download import download
 from polyrdm.client.job import Job
 from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status
 from polyrdm.client.submission import Submitter
-from polyrdm.family import Family
+from polyrdm.family import Family, read_family
+from polyrdm.requests import takes
+from polyrdm.types import plain
 
 if TYPE_CHECKING:
     from polyrdm.result import Result
@@ -58,25 +51,30 @@ class Client(AbstractContextManager["Client"]):
     def close(self) -> None:
         self._connection.http.close()
 
-    def predict(self, model: str, **arguments: Unpack[PredictionArguments]) -> "Result":
+    @takes(requests.PredictionSpec, but="conformations")
+    def predict(self, model: str, **fields: Any) -> "Result":
         """A chain's density matrices. For several conformations at once, use `submit.prediction`."""
-        return self.submit.prediction(model, **arguments).load()
+        return self.submit.prediction(model, **fields).load()
 
-    def relax(self, model: str, **arguments: Unpack[RelaxationArguments]) -> "Result":
+    @takes(requests.RelaxationSpec)
+    def relax(self, model: str, **fields: Any) -> "Result":
         """The prediction at the least energy: free, at a `length` in ångström, or under `tension_nn`."""
-        return self.submit.relaxation(model, **arguments).load()
+        return self.submit.relaxation(model, **fields).load()
 
-    def reference(self, family: str, **arguments: Unpack[ReferenceArguments]) -> "Result":
+    @takes(requests.ReferenceSpec)
+    def reference(self, family: str, **fields: Any) -> "Result":
         """A converged HF, DFT or CCSD calculation."""
-        return self.submit.reference(family, **arguments).load()
+        return self.submit.reference(family, **fields).load()
 
-    def scan(self, model: str, **arguments: Unpack[ScanArguments]) -> dict[str, Any]:
+    @takes(requests.Straining)
+    def scan(self, model: str, **fields: Any) -> dict[str, Any]:
         """Energy and force at each of `strains`, with the distances relaxed."""
-        return self.submit.scan(model, **arguments).wait()
+        return self.submit.scan(model, **fields).wait()
 
-    def energies(self, model: str, **arguments: Unpack[EnergyArguments]) -> dict[str, Any]:
+    @takes(requests.BatchSpec)
+    def energies(self, model: str, **fields: Any) -> dict[str, Any]:
         """The local energy and its gradient, with no matrix predicted."""
-        return self.submit.energies(model, **arguments).wait()
+        return self.submit.energies(model, **fields).wait()
 
     def job(self, id: str) -> Job:
         return Job(self._connection, self._connection.get(route("jobs", id)))
@@ -113,9 +111,10 @@ class Client(AbstractContextManager["Client"]):
     def delete_dataset(self, name: str) -> None:
         self._connection.request("DELETE", route("datasets", name))
 
-    def geometries(self, family: str, **arguments: Unpack[DatasetArguments]) -> dict[str, Any]:
+    @takes(requests.DatasetSpec)
+    def geometries(self, family: str, **fields: Any) -> dict[str, Any]:
         """A dataset's uncomputed rows. Saved as JSON, they are the input of `polyrdm compute`."""
-        return dict(self._connection.post(route("geometries"), {"family": family, **arguments}))
+        return dict(self._connection.post(route("geometries"), {"family": family, **fields}))
 
     def model(self, name: str) -> ModelEntry:
         return ModelEntry.model_validate(self._connection.get(route("models", name)))
@@ -130,8 +129,9 @@ class Client(AbstractContextManager["Client"]):
     def delete_model(self, name: str) -> None:
         self._connection.request("DELETE", route("models", name))
 
-    def xyz(self, family: str, **arguments: Unpack[ChainArguments]) -> str:
-        body = plain({"family": family, **arguments})
+    @takes(ChainSpec)
+    def xyz(self, family: str, **fields: Any) -> str:
+        body = plain({"family": family, **fields})
         return self._connection.request("POST", route("chains", "xyz"), json=body).text
 
     def read_xyz(self, path: Path | str, family: str | None = None) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from uuid import uuid4
 
 import httpx
 
-from polyrdm.arguments import plain
+from polyrdm.client.progress_bar import progress_bar
 from polyrdm.errors import InputError
-from polyrdm.progress_bar import progress_bar
+from polyrdm.types import plain
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -135,13 +135,14 @@ class Connection:
         status, problem = response.status_code, {}
         if response.headers.get("content-type") == "application/problem+json":
             problem = response.json()
-        detail = problem.get("detail", f"url: the answer is {status} {response.reason_phrase}")
+        detail = problem.get("detail", f"the answer is {status} {response.reason_phrase}")
         if status in _PASSING:
             raise Interrupted(detail)
         if status >= 500:
             raise Unavailable(detail)
-        field, _, message = detail.partition(": ")
-        refusal = Refused(field, message) if message else Refused("request", detail)
+        refusal = Refused(
+            problem.get("field") or "request", problem.get("reason") or detail, problem.get("override")
+        )
         refusal.status = status
         raise refusal
 

@@ -1,20 +1,22 @@
 """A job on the service: following it, and fetching what it made."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from polyrdm.arguments import format_of
 from polyrdm.client.connection import Connection, route
 from polyrdm.client.download import download
+from polyrdm.client.progress_bar import progress_bar
 from polyrdm.client.records import JobState, Status
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.progress_bar import progress_bar
+from polyrdm.files import format_of
 
 if TYPE_CHECKING:
     from polyrdm.result import Result
+    from polyrdm.result.file import ResultFile
 
 _POLL_SECONDS = 1
 
@@ -85,20 +87,15 @@ class Job:
 
     def load(self) -> "Result":
         """The matrices of a prediction, relaxation or reference, with the job's result as their summary."""
-        if isinstance(self.wait().get("trace"), list):
-            raise InputError("conformations", f"job {self.id} is a batch; call its load_batch()")
-        return self.load_batch()[0]
+        with self._opened() as file:
+            if file.frames.is_batch:
+                raise InputError("conformations", f"job {self.id} is a batch; call its load_batch()")
+            return replace(file.result(), summary=self.wait())
 
     def load_batch(self) -> list["Result"]:
         """One result for each conformation. All share the batch's summary."""
-        from polyrdm.result import ResultFile
-
-        summary = self.wait()
-        with (
-            TemporaryDirectory() as folder,
-            ResultFile(self.download(Path(folder, "result.h5"), format="h5")) as file,
-        ):
-            return [replace(file.result(row), summary=summary) for row in range(file.batch or 1)]
+        with self._opened() as file:
+            return [replace(file.result(row), summary=self.wait()) for row in file.rows(None)]
 
     def download(
         self,
@@ -127,6 +124,13 @@ class Job:
         """The sizes of the 1-RDM's elements on `count` blocks from `first`, as the web page shows them."""
         self.wait()
         return dict(self._connection.get(self._route("heat_map"), first=first, count=count, row=row))
+
+    @contextmanager
+    def _opened(self) -> Iterator["ResultFile"]:
+        from polyrdm.result.file import ResultFile
+
+        with TemporaryDirectory() as folder, ResultFile(self.download(Path(folder, "result.h5"))) as file:
+            yield file
 
     def _act(self, action: str) -> Self:
         self.state = JobState.model_validate(self._connection.request("POST", self._route(action)).json())

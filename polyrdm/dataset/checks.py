@@ -13,7 +13,7 @@ from polyrdm.chain import Chain, check_family
 from polyrdm.cost import Cost
 from polyrdm.dataset.laws import check_matrices, check_virial
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
 from polyrdm.reference.cost import energy_cost
 from polyrdm.reference.energy import cumulant_energy
 from polyrdm.reference.mean_field import mean_field

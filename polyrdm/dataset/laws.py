@@ -4,8 +4,8 @@ import numpy as np
 from pyscf import gto
 
 from polyrdm.errors import InputError
-from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.sparse import BlockSparse, images
+from polyrdm.sparse.natural_orbitals import natural_orbitals
 from polyrdm.types import Floats
 
 TOLERANCE = 2e-4

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import h5py
 import numpy as np
@@ -11,15 +10,16 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 from pyscf import lib
 
-from polyrdm.chain import Chain, checked_sequence
+from polyrdm.chain import Chain, as_chain, checked_sequence
 from polyrdm.dataset import schema
 from polyrdm.dataset.checks import verify
 from polyrdm.errors import InputError
 from polyrdm.family import Family
-from polyrdm.hdf5 import checked_array, open_hdf5, reading, text_attribute
+from polyrdm.hdf5 import Hdf5Reader, checked_array, reading, text_attribute
 from polyrdm.level import Level, StoredLevel
-from polyrdm.molecule import block_sizes
+from polyrdm.level.molecule import block_sizes
 from polyrdm.sparse import BlockSparse, Layout, Place, images
+from polyrdm.structure import Structure
 from polyrdm.types import Floats, Ints, Progress, Spec, no_progress
 
 ALL = slice(None)
@@ -47,8 +47,7 @@ class Part:
 
     def __init__(self, group: h5py.Group, family: Family, level: Level, cumulant_range: int | None) -> None:
         self.sequence = checked_sequence(family, _block_names(group))
-        sizes = block_sizes(family, level)
-        self.sizes = np.array([sizes[name] for name in self.sequence])
+        self.sizes = block_sizes(Chain(family, self.sequence, np.empty(0)), level)
         if (m := int(self.sizes.sum())) > schema.MAX_ORBITALS:
             raise InputError("sequence", f"{m} orbitals exceed a dataset's limit of {schema.MAX_ORBITALS}")
 
@@ -72,6 +71,7 @@ class Part:
             checked_array(group, "rows", "iu", (count,))[:].astype(np.intp) if several else np.arange(count)
         )
         self.distances = Chain(family, self.sequence, distances[0]).positive(distances[:], self.field)
+        self.structure = Chain(family, self.sequence, self.distances[0])
         self.energies = self._finite("energy")
         self.dropped_squares = self._finite("dropped_squares") if level.correlated else np.zeros(count)
 
@@ -132,26 +132,10 @@ class Part:
         return values
 
 
-class Dataset:
-    """An open dataset file, which may come from anyone. Its faults are raised as `InputError`."""
+class Dataset(Hdf5Reader):
+    """An open dataset file."""
 
-    def __init__(self, path: Path | str) -> None:
-        self._file = open_hdf5(path, schema.FORMAT)
-        try:
-            with reading():
-                self._read_header()
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self._file.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    format, newest = schema.FORMAT, schema.SEVERAL_SEQUENCES
 
     def __len__(self) -> int:
         return len(self._order)
@@ -172,9 +156,12 @@ class Dataset:
         number = int(np.searchsorted(self._starts, position, side="right")) - 1
         return self.parts[number], position - int(self._starts[number])
 
-    def chain(self, row: int) -> Chain:
+    def structure(self, row: int) -> Structure:
         part, index = self.locate(row)
-        return Chain(self.family, part.sequence, part.distances[index])
+        return part.structure.at(part.distances[index])
+
+    def chain(self, row: int) -> Chain:
+        return as_chain(self.structure(row), "dataset")
 
     def rdm1(self, row: int) -> Floats:
         """D, [m, m] in the atomic-orbital basis."""
@@ -195,13 +182,10 @@ class Dataset:
         """
         verify(self, progress, recompute_energy)
 
-    def _read_header(self) -> None:
-        file = self._file
-        version = self._count_attribute("version")
-        if version not in (schema.ONE_SEQUENCE, schema.SEVERAL_SEQUENCES):
-            raise InputError("version", f"the file has version {version}; versions 1 and 2 can be read")
+    def _read_header(self, file: h5py.File) -> None:
+        version = file.attrs["version"]
         self.family = self._json_attribute("family", _FAMILY)
-        self.level = self._json_attribute("level", _LEVEL).for_family(self.family)
+        self.level = self._json_attribute("level", _LEVEL).covering(self.family.species)
         self.program = "".join(filter(str.isprintable, text_attribute(file, "program")[:500]))
         self.cumulant_range = self._count_attribute("cumulant_range") if self.level.correlated else None
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 import h5py
 import numpy as np
@@ -13,6 +12,7 @@ from polyrdm.dataset import schema
 from polyrdm.dataset.reading import Dataset
 from polyrdm.errors import InputError
 from polyrdm.family import Family
+from polyrdm.files import drafted
 from polyrdm.level import Level
 from polyrdm.reference import Reference
 
@@ -72,13 +72,8 @@ def _file_rows(path: Path | str) -> Iterator[_Row]:
 
 
 def _write(path: Path, rows: Iterable[_Row]) -> None:
-    draft = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        with h5py.File(draft, "w") as file:
-            _fill(file, rows)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(path) as draft, h5py.File(draft, "w") as file:
+        _fill(file, rows)
 
 
 def _fill(file: h5py.File, rows: Iterable[_Row]) -> None:

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from polyrdm.arguments import format_of
 from polyrdm.downloads import arrays
-from polyrdm.downloads.selection import Part, Selection, Tensor
+from polyrdm.downloads.selection import Quantity, Rdm2Part, Selection
 from polyrdm.errors import InputError, listed
-from polyrdm.result import Result, ResultFile
+from polyrdm.files import drafted, format_of
+from polyrdm.result import Result
+from polyrdm.result.file import ResultFile, write_result
 
-__all__ = ["FORMATS", "Format", "Part", "Tensor", "convert", "convert_small"]
+__all__ = ["FORMATS", "Format", "Quantity", "Rdm2Part", "convert", "convert_small"]
 
 SMALL_BYTES = 2**23
 
@@ -25,7 +25,7 @@ class Format:
 
     media_type: str
     suffix: str
-    tensors: tuple[Tensor, ...]
+    tensors: tuple[Quantity, ...]
     writer: str | None
     holds_batch: bool = False
 
@@ -43,9 +43,9 @@ FORMATS = {
 
 def convert(
     result_path: Path,
-    tensor: Tensor,
+    tensor: Quantity,
     format: str,
-    part: Part,
+    part: Rdm2Part,
     target_path: Path,
     block: tuple[int, ...] | None = None,
     row: int | None = None,
@@ -70,16 +70,16 @@ def convert(
 
 def save(result: Result, path: Path) -> None:
     format = "h5" if path.suffix.lower() in ("", ".hdf5") else format_of(path)
-    with TemporaryDirectory(prefix=".polyrdm-", dir=path.parent) as folder:
-        result.write(stored := Path(folder, "result"))
-        convert(stored, "rdm1", format, "cumulant", Path(folder, "converted")).replace(path)
+    with drafted(path) as draft:
+        write_result(result, stored := draft.with_name(f"{draft.name}.whole"))
+        convert(stored, "rdm1", format, "cumulant", draft).replace(draft)
 
 
 def convert_small(
     result_path: Path,
-    tensor: Tensor,
+    tensor: Quantity,
     format: str,
-    part: Part,
+    part: Rdm2Part,
     block: tuple[int, ...] | None = None,
     row: int | None = None,
 ) -> bytes | None:

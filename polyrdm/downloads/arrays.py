@@ -1,7 +1,8 @@
 """NumPy's dense and SciPy's sparse files, written piece by piece."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import groupby
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -58,42 +59,37 @@ def add_disconnected(cumulant: Floats, pq: Floats, rs: Floats, ps: Floats, rq: F
 def write_npz(selection: Selection, path: Path) -> None:
     """A CSR matrix with both triangles, as `scipy.sparse.save_npz` lays it out."""
     layout, pieces = selection.pieces(selection.rows[0])
-    first, stop = _columns(layout)
-    indptr = np.concatenate([[0], np.cumsum(np.repeat(stop - first, layout.sizes))])
-    indices = (np.tile(np.arange(a, b), size) for a, b, size in zip(first, stop, layout.sizes, strict=True))
+    partners = _partners(layout)
+    indptr = np.cumsum([0, *np.repeat([layout.sizes[blocks].sum() for blocks in partners], layout.sizes)])
+    indices = (
+        np.tile(layout.orbitals(blocks), size) for blocks, size in zip(partners, layout.sizes, strict=True)
+    )
     with ZipFile(path, "w") as archive:
         small = {"format": b"csr", "shape": selection.shape, "indptr": indptr}
         for name, value in small.items():
             with archive.open(f"{name}.npy", "w") as member:
                 npy.write_array(member, np.asarray(value))
         _write_member(archive, "indices", np.int32, int(indptr[-1]), indices)
-        _write_member(archive, "data", float, int(indptr[-1]), _strips(pieces, first, stop))
+        _write_member(archive, "data", float, int(indptr[-1]), _strips(pieces))
 
 
-def _columns(layout: Layout) -> tuple[Ints, Ints]:
-    """[building blocks] each: the first column that its rows fill, and one past the last."""
-    lowest, highest = np.arange(len(layout.sizes)), np.arange(len(layout.sizes))
-    np.minimum.at(lowest, layout.places[:, 1], layout.places[:, 0])
-    np.maximum.at(highest, layout.places[:, 0], layout.places[:, 1])
-    return layout.starts[lowest], layout.starts[highest + 1]
+def _partners(layout: Layout) -> list[Ints]:
+    """For each building block, those with which it shares a stored block, rising."""
+    count = len(layout.sizes)
+    rows, columns = np.divmod(np.union1d(layout.places @ [count, 1], layout.places @ [1, count]), count)
+    return np.split(columns, np.searchsorted(rows, np.arange(1, count)))
 
 
-def _strips(pieces: Iterable[BlockSparse], first: Ints, stop: Ints) -> Iterator[Floats]:
-    """For each building block in turn, its rows of a symmetric matrix, from column `first` to `stop`."""
-    strips: dict[int, Floats] = {}
-    done = 0
+def _strips(pieces: Iterable[BlockSparse]) -> Iterator[Floats]:
+    """For each building block in turn, its rows of a symmetric matrix. A block waits only for its image."""
+    strips: dict[int, list[Floats]] = defaultdict(list)
     for piece in pieces:
-        layout = piece.layout
-        for (a, b), (begin, end) in zip(layout.places.tolist(), pairwise(layout.offsets), strict=True):
-            yield from (strips.pop(finished) for finished in range(done, a))
-            done = a
-            block = piece.values[begin:end].reshape(layout.sizes[a], -1)
-            for rows, columns, values in ((b, a, block.T), (a, b, block)):
-                if rows not in strips:
-                    strips[rows] = np.zeros((len(values), stop[rows] - first[rows]))
-                left = layout.starts[columns] - first[rows]
-                strips[rows][:, left : left + values.shape[1]] = values
-    yield from strips.values()
+        sizes, places = piece.layout.sizes.tolist(), piece.layout.places.tolist()
+        for a, row in groupby(zip(places, piece.flat_blocks(), strict=True), lambda pair: pair[0][0]):
+            for (_, b), values in row:
+                strips[a].append(block := values.reshape(sizes[a], -1))
+                strips[b] += [block.T] * (a != b)
+            yield np.concatenate(strips.pop(a), axis=1)
 
 
 def _write_member(

@@ -4,6 +4,7 @@ No even grid resolves a core: summed as they stand, its values miss the count by
 The eight points around each nucleus are therefore scaled to hold the right charge. All others are exact.
 """
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ _MARGIN = 5.0
 _NEGLIGIBLE = 1e-7
 _CORE_RADIUS = 1.0
 _CORE_STEPS = 7
+_BOX = 16
 
 
 def write(selection: Selection, path: Path) -> None:
@@ -33,7 +35,10 @@ def write(selection: Selection, path: Path) -> None:
             "format", f"the cube would exceed the limit of {MAX_POINTS} points; give molden or npz"
         )
     points = origin + SPACING * np.moveaxis(np.indices(shape), 0, -1)
-    values = np.stack([density(mol, rdm1, points[:, :, z]) for z in range(shape[2])], axis=2)
+    values = np.empty(shape)
+    for corner in product(*(range(0, size, _BOX) for size in shape)):
+        box = tuple(slice(start, start + _BOX) for start in corner)
+        values[box] = density(mol, rdm1, points[box])
     for nucleus in mol.atom_coords():
         cell = ((nucleus - origin) // SPACING).astype(int)
         near, corners = (
@@ -44,32 +49,31 @@ def write(selection: Selection, path: Path) -> None:
         values[corners] *= 1 + (_core_charge(mol, rdm1, nucleus) - summed) / held
     # A cube's numbers have room for two digits of exponent.
     values[abs(values) < 1e-99] = 0
-    atoms = zip(result.chain.numbers, mol.atom_charges(), mol.atom_coords(), strict=True)
+    atoms = zip(result.structure.numbers, mol.atom_charges(), mol.atom_coords(), strict=True)
     header = [(mol.natm, *origin), *np.column_stack([shape, SPACING * np.eye(3)])]
     header += [(number, charge, *xyz) for number, charge, xyz in atoms]
     run = "".join("%13.5E" * len(line) + "\n" for line in np.split(values[0, 0], range(6, shape[2], 6)))
     with path.open("w") as file:
-        file.write(f"Electron density in electrons per cubic bohr\n{result.chain.name}, {result.level}\n")
+        file.write(f"Electron density in electrons per cubic bohr\n{result.structure.name}, {result.level}\n")
         for count, *numbers in header:
             file.write(f"{count:5.0f}" + "".join(f" {number:11.6f}" for number in numbers) + "\n")
         file.writelines(run % tuple(row) for row in values.reshape(-1, shape[2]).tolist())
 
 
 def density(mol: gto.Mole, rdm1: Floats, points: Floats) -> Floats:
-    """At `points` [..., xyz], which should lie close together in z: only shells that reach them are used."""
-    heights = mol.atom_coords()[mol._bas[:, gto.ATOM_OF], 2]
+    """At `points` [..., xyz], which should lie close together: only shells that reach them are used."""
+    flat, centres, near = (
+        points.reshape(-1, 3),
+        mol.atom_coords()[mol._bas[:, gto.ATOM_OF]],
+        mol.copy(deep=False),
+    )
     reach = np.sqrt(-np.log(_NEGLIGIBLE) / mol._env[mol._bas[:, gto.PTR_EXP] + mol._bas[:, gto.NPRIM_OF] - 1])
-    shells = np.flatnonzero(
-        (heights + reach > points[..., 2].min()) & (heights - reach < points[..., 2].max())
-    )
-    if not len(shells):
+    shells = np.linalg.norm(centres - centres.clip(flat.min(axis=0), flat.max(axis=0)), axis=1) < reach
+    if not shells.any():
         return np.zeros(points.shape[:-1])
-    span = (shells[0], shells[-1] + 1)
-    values, orbitals = (
-        mol.eval_gto("GTOval", points.reshape(-1, 3), shls_slice=span),
-        slice(*mol.ao_loc[[*span]]),
-    )
-    return np.asarray(np.einsum("gp,gp->g", values @ rdm1[orbitals, orbitals], values)).reshape(
+    near._bas, orbitals = mol._bas[shells], shells.repeat(np.diff(mol.ao_loc))
+    values = near.eval_gto("GTOval", flat)
+    return np.asarray(np.einsum("gp,gp->g", values @ rdm1[np.ix_(orbitals, orbitals)], values)).reshape(
         points.shape[:-1]
     )
 

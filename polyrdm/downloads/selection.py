@@ -6,16 +6,18 @@ from math import prod
 from typing import Literal
 
 import numpy as np
+from pyscf import gto
 
-from polyrdm.chain import Chain
 from polyrdm.errors import InputError
-from polyrdm.overlap import overlap
-from polyrdm.result import Result, ResultFile, TensorName
+from polyrdm.level.molecule import molecule
+from polyrdm.level.overlap import overlap
+from polyrdm.result import Result, TensorName
+from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse, Layout, Place
 from polyrdm.types import Floats
 
-Tensor = Literal["rdm1", "rdm2", "overlap"]
-Part = Literal["cumulant", "full"]
+Quantity = Literal["rdm1", "rdm2", "overlap"]
+Rdm2Part = Literal["cumulant", "full"]
 
 MAX_WHOLE_ORBITALS = 2000
 """For the formats that are made from the dense matrix."""
@@ -27,17 +29,16 @@ class Selection:
     """A tensor, or one `block` of it, for every conformation in the file or for one `row`."""
 
     file: ResultFile
-    tensor: Tensor
-    part: Part = "cumulant"
+    tensor: Quantity
+    part: Rdm2Part = "cumulant"
     block: Place | None = None
     row: int | None = None
 
     def __post_init__(self) -> None:
-        level, blocks, rows = self.file.level, len(self.file.sequence), self.file.batch or 1
+        level, blocks = self.file.level, len(self.layout.sizes)
         if self.tensor == "rdm2" and not level.correlated:
             raise InputError("rdm2", f"{level.method} gives a 1-RDM only; download rdm1, or use ccsd")
-        if self.row is not None and not 0 <= self.row < rows:
-            raise InputError("row", f"the result has no such conformation; give 0 to {rows - 1}")
+        self.file.rows(self.row)
         if self.block is not None and (
             len(self.block) != self.rank or not all(0 <= index < blocks for index in self.block)
         ):
@@ -49,11 +50,11 @@ class Selection:
 
     @property
     def is_batch(self) -> bool:
-        return self.file.batch is not None and self.row is None
+        return self.file.frames.is_batch and self.row is None
 
     @property
     def rows(self) -> range:
-        return range(self.file.batch or 1) if self.row is None else range(self.row, self.row + 1)
+        return self.file.rows(self.row)
 
     @property
     def layout(self) -> Layout:
@@ -77,16 +78,17 @@ class Selection:
                 raise InputError(
                     "overlap", f"it is limited to {MAX_OVERLAP_ORBITALS} orbitals; ask for a block"
                 )
-            whole = overlap(self.file.chain(row), self.file.level)
+            whole = overlap(self.file.frames[row], self.file.level)
             return whole.layout, [whole]
         return self.file.layout(self._stored), self.file.pieces(self._stored, row)
 
     def read_block(self, place: Place, row: int) -> Floats:
         if self.tensor == "overlap":
-            chain, ends = self.file.chain(row), sorted(set(place))
-            planes = np.cumsum([0, *chain.distances])[ends]
-            alone = Chain(chain.family, tuple(chain.sequence[end] for end in ends), np.diff(planes))
-            return overlap(alone, self.file.level).block(tuple(map(ends.index, place)))
+            whole = self.file.frames[row]
+            sides = (whole.part(np.arange(*whole.first_atoms[block : block + 2])) for block in place)
+            return np.asarray(
+                gto.intor_cross("int1e_ovlp", *(molecule(side, self.file.level) for side in sides))
+            )
         return self.file.block(self._stored, place, row)
 
     def result(self, format: str) -> Result:
@@ -94,7 +96,7 @@ class Selection:
         if (size := self.layout.n_orbitals) > MAX_WHOLE_ORBITALS:
             limit = f"{format} is limited to {MAX_WHOLE_ORBITALS} orbitals, not {size}"
             raise InputError("format", f"{limit}; npz and h5 have no limit")
-        return Result(self.file.chain(self.rows[0]), self.file.level, self.file.tensor("rdm1", self.rows[0]))
+        return Result(self.file.frames[self.rows[0]], self.file.level, self.file.tensor("rdm1", self.rows[0]))
 
     @property
     def _stored(self) -> TensorName:

@@ -31,7 +31,7 @@ def write(selection: Selection, path: Path) -> None:
     result = selection.result("trexio")
     mol, (occupations, orbitals) = result.molecule(), leading_orbitals(result)
     order, overlap = _order(mol), mol.intor_symmetric("int1e_ovlp")
-    description = f"{result.chain.family.name}, {len(result.chain)} blocks, {result.level}"
+    description = f"{result.structure.name}, {result.level}"
     if result.level.correlated and not fits:
         description += f"; the 2-RDM is left out beyond {MAX_RDM2_ORBITALS} orbitals"
     fields = {

@@ -8,4 +8,4 @@ from polyrdm.xyz import write_xyz
 
 def write(selection: Selection, path: Path) -> None:
     with path.open("w") as frames:
-        frames.writelines(write_xyz(selection.file.chain(row)) for row in selection.rows)
+        frames.writelines(write_xyz(selection.file.frames[row]) for row in selection.rows)

@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
-from polyrdm.learning.local_energy import LocalEnergy
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
+from polyrdm.level.molecule import n_orbitals
 from polyrdm.properties import one_electron, whole
 from polyrdm.properties.energy import energy
+from polyrdm.properties.surface import EnergyModel, local_energy
 from polyrdm.reference.cost import energy_cost
+from polyrdm.requests import Property
 from polyrdm.result import Result
-from polyrdm.types import Floats
+from polyrdm.structure import Structure
 
-Property = Literal[
-    "energy", "local_energy", "dipole", "charges", "bond_orders", "levels", "occupations", "gradient"
-]
+__all__ = ["check_properties", "compute_properties", "local_energy"]
 
 
 @dataclass(frozen=True)
@@ -27,17 +25,13 @@ class Recipe:
     orbitals, with what to do beyond them."""
 
     compute: Callable[[Result], dict[str, Any]]
-    cost: Callable[[Chain, Level], Cost]
+    cost: Callable[[Structure, Level], Cost]
     only: tuple[bool, str] | None = None
     limit: tuple[int, str] | None = None
 
 
 _SHORTER = "it converges with length, so ask for it on a shorter chain"
 _LOCAL = "a prediction's local_energy has no limit"
-_NO_CONSTANT = (
-    "the training chains do not fix this sequence's energy per monomer, so local_energy is null; "
-    "use local_strain_energy, the energy above nominal distances, or add a dataset of another length"
-)
 
 RECIPES: dict[Property, Recipe] = {
     "energy": Recipe(energy, energy_cost, limit=(2000, _LOCAL)),
@@ -65,7 +59,9 @@ RECIPES: dict[Property, Recipe] = {
 }
 
 
-def check_properties(names: Iterable[Property], chain: Chain, level: Level, predicted: bool = True) -> Cost:
+def check_properties(
+    names: Iterable[Property], structure: Structure, level: Level, predicted: bool = True
+) -> Cost:
     """What the properties cost for one conformation, if each holds at this level and size. Cheap."""
     cost = Cost()
     for name in dict.fromkeys(names):
@@ -76,19 +72,19 @@ def check_properties(names: Iterable[Property], chain: Chain, level: Level, pred
         recipe = RECIPES[name]
         if recipe.only and recipe.only[0] != level.correlated:
             raise InputError("properties", f"{level.method} has no {name}: {recipe.only[1]}")
-        if recipe.limit and (size := sum(chain_sizes(chain, level))) > recipe.limit[0]:
+        if recipe.limit and (size := n_orbitals(structure, level)) > recipe.limit[0]:
             most, instead = recipe.limit
             raise InputError("properties", f"{name} is limited to {most} orbitals, not {size}; {instead}")
-        cost += recipe.cost(chain, level)
+        cost += recipe.cost(structure, level)
     return cost
 
 
 def compute_properties(
-    result: Result, names: Iterable[Property], energy_model: LocalEnergy | None = None
+    result: Result, names: Iterable[Property], energy_model: EnergyModel | None = None
 ) -> dict[str, Any]:
     """Plain numbers and lists, under the keys that docs/properties.md gives."""
     names = list(dict.fromkeys(names))
-    check_properties(names, result.chain, result.level, predicted=energy_model is not None)
+    check_properties(names, result.structure, result.level, predicted=energy_model is not None)
     found: dict[str, Any] = {}
     for name in names:
         if name in RECIPES:
@@ -96,19 +92,3 @@ def compute_properties(
         elif energy_model is not None:
             found |= local_energy(result.chain, energy_model)
     return found
-
-
-def local_energy(chain: Chain, model: LocalEnergy, conformations: Floats | None = None) -> dict[str, Any]:
-    """The property `local_energy`, which needs no matrix. Given `conformations`, each value is a list."""
-    surface = model.surface(chain)
-    nominal, error, rows = surface.nominal_energy, model.error(chain), []
-    for distances in [chain.distances] if conformations is None else conformations:
-        strain_energy, gradient = surface(distances)
-        row = {
-            "local_energy": None if nominal is None else nominal + strain_energy,
-            "local_strain_energy": strain_energy,
-            "local_gradient": gradient.tolist(),
-            "local_energy_rmse": error(distances),
-        }
-        rows.append(row | ({"local_energy_note": _NO_CONSTANT} if nominal is None else {}))
-    return rows[0] if conformations is None else {key: [row[key] for row in rows] for key in rows[0]}

@@ -9,18 +9,19 @@ from scipy.linalg import eigh
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
-from polyrdm.natural_orbitals import diagonalised, natural_orbitals, orthonormal_basis
+from polyrdm.level.molecule import n_orbitals
 from polyrdm.reference.cost import energy_cost
 from polyrdm.reference.energy import fock_matrix
 from polyrdm.reference.mean_field import pyscf_solver
 from polyrdm.result import Result
+from polyrdm.sparse.natural_orbitals import diagonalised, natural_orbitals, orthonormal_basis
+from polyrdm.structure import Structure
 from polyrdm.types import Floats
 
 
 def levels(result: Result) -> dict[str, Any]:
     mol = result.molecule()
-    fock = fock_matrix(result.chain, result.level, result.rdm1.dense())
+    fock = fock_matrix(result.structure, result.level, result.rdm1.dense())
     energies = diagonalised(fock, orthonormal_basis(mol.intor_symmetric("int1e_ovlp")))[0]
     homo, lumo = energies[mol.nelectron // 2 - 1 :][:2]
     return {
@@ -36,17 +37,25 @@ def occupations(result: Result) -> dict[str, Any]:
 
 
 def gradient(result: Result) -> dict[str, Any]:
-    """The analytic gradient, taking the N/2 leading natural orbitals for the self-consistent ones."""
+    """The analytic gradient, taking the N/2 leading natural orbitals for the self-consistent ones.
+
+    It is by each distance of a chain, and by each coordinate [atoms, xyz] of plain atoms.
+    """
     mol = result.molecule()
     occupied = leading_orbitals(result)[1][:, : mol.nelectron // 2]
-    fock = fock_matrix(result.chain, result.level, 2 * occupied @ occupied.T)
+    fock = fock_matrix(result.structure, result.level, 2 * occupied @ occupied.T)
     energies, rotation = eigh(occupied.T @ fock @ occupied)
     solver = pyscf_solver(mol, result.level)
     solver.set(mo_energy=energies, mo_coeff=occupied @ rotation, mo_occ=np.full_like(energies, 2))
     derivative = solver.Gradients()
     if result.level.functional:
         derivative.grid_response = True
-    return {"gradient": axial_gradient(result.chain, derivative.kernel()).tolist()}
+    nuclear, structure = derivative.kernel(), result.structure
+    return {
+        "gradient": (
+            axial_gradient(structure, nuclear) if isinstance(structure, Chain) else nuclear / BOHR
+        ).tolist()
+    }
 
 
 def axial_gradient(chain: Chain, nuclear: Floats) -> Floats:
@@ -63,10 +72,10 @@ def leading_orbitals(result: Result) -> tuple[Floats, Floats]:
     return numbers[::-1], orbitals[:, ::-1]
 
 
-def eigenvalue_cost(chain: Chain, level: Level) -> Cost:
-    m = sum(chain_sizes(chain, level))
+def eigenvalue_cost(structure: Structure, level: Level) -> Cost:
+    m = n_orbitals(structure, level)
     return Cost(5e-10 * m**3, 64 * m**2)
 
 
-def gradient_cost(chain: Chain, level: Level) -> Cost:
-    return energy_cost(chain, level) * 8
+def gradient_cost(structure: Structure, level: Level) -> Cost:
+    return energy_cost(structure, level) * 8

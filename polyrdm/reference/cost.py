@@ -1,4 +1,4 @@
-"""What a reference calculation or an energy needs, estimated in time linear in the chain's length.
+"""What a reference calculation or an energy needs, estimated in time linear in the atoms.
 
 Memory follows from the arrays that the code holds. Seconds are operation counts at the rates of one
 core that multiplies doubles at 60 Gflop/s, and are good to a factor of about two.
@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes, fitting_molecule, molecule, n_electrons
+from polyrdm.level.molecule import block_sizes, fitting_molecule, molecule, n_electrons, n_orbitals
 from polyrdm.reference.fitting import FUNCTIONS_AT_ONCE, overlapping_shells
 from polyrdm.reference.mean_field import is_fast
+from polyrdm.structure import Structure
 
 _INTERPRETER_BYTES = 2.5e8
 _PYSCF_BUDGET_BYTES = 4e9
@@ -23,7 +23,7 @@ _SCF_CYCLES, _FINE_GRID_CYCLES, _CCSD_ITERATIONS = 12, 4, 21
 
 @dataclass(frozen=True)
 class _Size:
-    """Counts of a chain's orbitals, occupied orbitals, overlapping pairs, fitting functions and so on."""
+    """Counts of a structure's orbitals, occupied orbitals, overlapping pairs, fitting functions and so on."""
 
     m: float
     occupied: float
@@ -33,21 +33,21 @@ class _Size:
     points: float
 
 
-def reference_cost(chain: Chain, level: Level, cumulant_range: int | None = None) -> Cost:
-    level = level.for_family(chain.family)
-    size = _size(chain, level)
+def reference_cost(structure: Structure, level: Level, cumulant_range: int | None = None) -> Cost:
+    level = level.covering(structure.species)
+    size = _size(structure, level)
     cost = _mean_field_cost(size, level, _SCF_CYCLES, _FINE_GRID_CYCLES) + _cost(disk=4 * size.m**2)
     if level.correlated:
-        cost += _ccsd_cost(size, _cumulant_elements(chain, level, cumulant_range))
+        cost += _ccsd_cost(size, _cumulant_elements(structure, level, cumulant_range))
     return cost
 
 
-def energy_cost(chain: Chain, level: Level, cumulant_range: int | None = None) -> Cost:
+def energy_cost(structure: Structure, level: Level, cumulant_range: int | None = None) -> Cost:
     """For one `rdm_energy` or `fock_matrix`. Without a range, a cumulant is taken to hold every block."""
-    size = _size(chain, level.for_family(chain.family))
+    size = _size(structure, level.covering(structure.species))
     cost = _mean_field_cost(size, level, cycles=1, fine_cycles=1)
     if level.correlated:
-        elements = min(_cumulant_elements(chain, level, cumulant_range), 2 * size.pairs**2)
+        elements = min(_cumulant_elements(structure, level, cumulant_range), 2 * size.pairs**2)
         cost += _cost(seconds=1e-7 * elements, memory=8 * elements)
     return cost
 
@@ -56,19 +56,20 @@ def _cost(seconds: float = 0, memory: float = 0, disk: float = 0) -> Cost:
     return Cost(seconds, int(_INTERPRETER_BYTES + memory), int(disk))
 
 
-def _size(chain: Chain, level: Level) -> _Size:
-    """Pairs and fitting functions are counted on the chain's first blocks, and scaled up."""
-    atoms = np.cumsum([len(chain.family.blocks[name]) for name in chain.sequence])
-    sample = molecule(chain.window(0, int(np.searchsorted(atoms, _SAMPLED_ATOMS, side="right"))), level)
-    m, shell_sizes = sum(chain_sizes(chain, level)), np.diff(sample.ao_loc).astype(float)
+def _size(structure: Structure, level: Level) -> _Size:
+    """Pairs and fitting functions are counted on a compact sample of the atoms, and scaled up."""
+    atoms, positions = len(structure.numbers), structure.positions
+    near = np.linalg.norm(positions - positions[0], axis=1).argsort()[:_SAMPLED_ATOMS]
+    sample = molecule(structure.part(near), level)
+    m, shell_sizes = n_orbitals(structure, level), np.diff(sample.ao_loc).astype(float)
     scale = m / shell_sizes.sum()
     return _Size(
         m=float(m),
-        occupied=n_electrons(chain, level) / 2,
-        atoms=float(atoms[-1]),
+        occupied=n_electrons(structure, level) / 2,
+        atoms=float(atoms),
         pairs=float(scale * (shell_sizes @ overlapping_shells(sample) @ shell_sizes + m / scale) / 2),
         fitting=float(scale * fitting_molecule(sample, level.auxbasis).nao) if level.auxbasis else 0,
-        points=float(atoms[-1] * 11_000 * 1.6 ** (level.grid_level - 3)) if level.functional else 0,
+        points=float(atoms * 11_000 * 1.6 ** (level.grid_level - 3)) if level.functional else 0,
     )
 
 
@@ -109,9 +110,9 @@ def _ccsd_cost(size: _Size, elements: float) -> Cost:
     return _cost(seconds, memory, 2.2 * elements)
 
 
-def _cumulant_elements(chain: Chain, level: Level, cumulant_range: int | None) -> float:
+def _cumulant_elements(structure: Structure, level: Level, cumulant_range: int | None) -> float:
     """About how many are stored: a quarter of those whose four indices lie within the range."""
-    starts = np.cumsum([0.0, *chain_sizes(chain, level)])
-    reach = len(chain) if cumulant_range is None else min(cumulant_range, len(chain))
-    ends = starts[np.minimum(np.arange(len(chain)) + reach + 1, len(chain))]
+    starts, count = np.cumsum([0.0, *block_sizes(structure, level)]), len(structure.first_atoms) - 1
+    reach = count if cumulant_range is None else cumulant_range
+    ends = starts[np.minimum(np.arange(count) + reach + 1, count)]
     return float(((ends - starts[:-1]) ** 4 - (ends - starts[1:]) ** 4).sum() / 4 * 1.1)

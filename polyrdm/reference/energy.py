@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from polyrdm.chain import Chain
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
 from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.sparse import BlockSparse, Place, images
+from polyrdm.structure import Structure
 from polyrdm.types import Floats
 
 
-def rdm_energy(chain: Chain, level: Level, rdm1: Floats, cumulant: BlockSparse | None = None) -> float:
+def rdm_energy(
+    structure: Structure, level: Level, rdm1: Floats, cumulant: BlockSparse | None = None
+) -> float:
     """In hartree: the level's DFT or HF energy of D, plus half the sum of (pq|rs) L[pqrs].
 
     `rdm1` is any symmetric [m, m] in the atomic-orbital basis; it need not be idempotent.
     """
-    field = mean_field(molecule(chain, level), level)
+    field = mean_field(molecule(structure, level), level)
     return field.exact(rdm1)[0] + (0 if cumulant is None else cumulant_energy(field, cumulant))
 
 
-def fock_matrix(chain: Chain, level: Level, rdm1: Floats) -> Floats:
+def fock_matrix(structure: Structure, level: Level, rdm1: Floats) -> Floats:
     """The Kohn-Sham or Fock matrix of `rdm1`, [m, m] in hartree in the atomic-orbital basis."""
-    return mean_field(molecule(chain, level), level).fock(rdm1)
+    return mean_field(molecule(structure, level), level).fock(rdm1)
 
 
 def cumulant_energy(field: MeanField, cumulant: BlockSparse) -> float:

@@ -6,10 +6,10 @@ import numpy as np
 from pyscf import dft, gto, scf
 
 from polyrdm.level import Level
-from polyrdm.molecule import fitting_molecule
-from polyrdm.natural_orbitals import natural_orbitals, orthonormal_basis
+from polyrdm.level.molecule import fitting_molecule
 from polyrdm.reference.fitting import FittedRepulsion
 from polyrdm.reference.quadrature import Quadrature
+from polyrdm.sparse.natural_orbitals import natural_orbitals, orthonormal_basis
 from polyrdm.types import Floats
 
 _COARSE_GRID = 0

@@ -8,7 +8,7 @@ import numpy as np
 from pyscf import gto
 
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
 from polyrdm.reference.mean_field import MeanField
 from polyrdm.structure import Structure
 from polyrdm.types import Floats
@@ -27,7 +27,7 @@ def core_is_converged(structure: Structure, level: Level, rdm1: Floats) -> bool:
         return False
     atom = cored[abs(numbers[cored] - 6).argmin()]
     (near,) = np.nonzero(np.linalg.norm(positions - positions[atom], axis=1) < _NEIGHBOURS)
-    cluster = molecule(Structure(np.take(structure.elements, near).tolist(), positions[near]), level)
+    cluster = molecule(structure.part(near), level)
     cluster.charge, cluster.spin = cluster.spin, 0
     field = MeanField(cluster, level.model_copy(update={"auxbasis": None, "grid_level": 1}))
     to_cluster = field.basis @ field.basis.T @ gto.intor_cross("int1e_ovlp", cluster, mol)

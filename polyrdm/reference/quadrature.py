@@ -7,6 +7,7 @@ import numpy as np
 from pyscf import dft, gto
 from pyscf.gto.eval_gto import make_screen_index
 
+from polyrdm.structure.space import compact_groups
 from polyrdm.types import Floats, Ints
 
 ORBITAL_CUTOFF = 1e-8
@@ -32,7 +33,9 @@ class Quadrature:
         self._kind = dft.libxc.xc_type(functional)
         self._grid = dft.Grids(mol).set(level=grid_level).build(sort_grids=False)
         self._points = list(
-            _compact_groups(self._grid.coords, np.flatnonzero(abs(self._grid.weights) > _WEIGHT_CUTOFF))
+            compact_groups(
+                self._grid.coords, _BATCH_POINTS, np.flatnonzero(abs(self._grid.weights) > _WEIGHT_CUTOFF)
+            )
         )
         self._kept = list(self._evaluate()) if keep else None
 
@@ -78,14 +81,3 @@ class Quadrature:
                 )
                 values = values.mT.reshape(-1, values.shape[-1], len(points))
                 yield _Batch(self._grid.weights[points], np.flatnonzero(shells.repeat(sizes)), values)
-
-
-def _compact_groups(xyz: Floats, points: Ints) -> Iterator[Ints]:
-    """Halve the points across their widest extent until the groups are small."""
-    if len(points) <= _BATCH_POINTS:
-        yield points
-        return
-    own = xyz[points]
-    order = np.argpartition(own[:, np.ptp(own, axis=0).argmax()], len(points) // 2)
-    for half in np.split(points[order], [len(points) // 2]):
-        yield from _compact_groups(xyz, half)

@@ -1,4 +1,4 @@
-"""One reference calculation, from a chain to its density matrices."""
+"""One reference calculation, from a structure to its density matrices."""
 
 import os
 from dataclasses import dataclass, replace
@@ -11,10 +11,10 @@ from pyscf.data.elements import chemcore
 from pyscf.lib import logger
 
 from polyrdm import __version__
-from polyrdm.chain import Chain
+from polyrdm.chain import Chain, as_chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes, molecule, n_electrons
+from polyrdm.level.molecule import block_sizes, molecule, n_electrons, n_orbitals
 from polyrdm.reference.ccsd.density import active_integrals, correlate
 from polyrdm.reference.gpu import converge_on_gpu, gpu_version
 from polyrdm.reference.iteration import Log
@@ -22,6 +22,7 @@ from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.reference.scf import Solution, converge
 from polyrdm.reference.stability import ground_state
 from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.structure import Structure
 from polyrdm.types import Floats
 
 PROGRAM = f"PySCF {pyscf.__version__}, polyrdm {__version__}"
@@ -35,7 +36,7 @@ class Reference:
     of the dense cumulant's elements beyond `cumulant_range` (None keeps all).
     """
 
-    chain: Chain
+    structure: Structure
     level: Level
     energy: float
     cycles: int
@@ -47,11 +48,15 @@ class Reference:
     cumulant_range: int | None = None
     dropped_squares: float = 0.0
 
+    @property
+    def chain(self) -> Chain:
+        return as_chain(self.structure)
 
-def check_reference(chain: Chain, level: Level, cumulant_range: int | None = None) -> Level:
-    """The level resolved for the chain's family, if the calculation makes sense. Cheap."""
+
+def check_reference(structure: Structure, level: Level, cumulant_range: int | None = None) -> Level:
+    """The level resolved for the structure's elements, if the calculation makes sense. Cheap."""
     level.check_computable()
-    level = level.for_family(chain.family)
+    level = level.covering(structure.species)
     if cumulant_range is not None and not level.correlated:
         raise InputError("cumulant_range", f"{level.method} has no cumulant; leave it out, or use ccsd")
     if cumulant_range is not None and cumulant_range < 0:
@@ -60,7 +65,7 @@ def check_reference(chain: Chain, level: Level, cumulant_range: int | None = Non
 
 
 def run_reference(
-    chain: Chain,
+    structure: Structure,
     level: Level,
     cumulant_range: int | None = None,
     guess: Floats | None = None,
@@ -72,11 +77,11 @@ def run_reference(
     `guess` is a D [m, m] to start from, predicted or of another conformation. `log` receives PySCF's output.
     `gpu` sends DFT to GPU4PySCF; HF and CCSD stay on the CPU.
     """
-    level = check_reference(chain, level, cumulant_range)
-    size = sum(chain_sizes(chain, level))
+    level = check_reference(structure, level, cumulant_range)
+    size = n_orbitals(structure, level)
     if guess is not None and not (guess.shape == (size, size) and np.isfinite(guess).all()):
         raise InputError("guess", f"it should be a {size} by {size} matrix of finite numbers")
-    mol = molecule(chain, level)
+    mol = molecule(structure, level)
     if 2 * size <= mol.nelectron:
         raise InputError("level.basis", f"{level.basis} leaves no orbital empty; choose a larger basis")
     with (log or Path(os.devnull)).open("a", buffering=1) as stream:
@@ -87,15 +92,15 @@ def run_reference(
         program = f"GPU4PySCF {gpu_version()}, {PROGRAM}" if on_gpu else PROGRAM
         field = mean_field(mol, level)
         solution = ground_state(field, guess, note, converge_on_gpu if on_gpu else converge)
-        reference = _reference(chain, level, solution, program)
+        reference = _reference(structure, level, solution, program)
         if level.correlated:
             return _with_correlation(reference, field, solution, cumulant_range, note)
         return reference
 
 
-def _reference(chain: Chain, level: Level, solution: Solution, program: str) -> Reference:
-    homo, lumo = solution.levels[n_electrons(chain, level) // 2 - 1 :][:2].tolist()
-    return Reference(chain, level, solution.energy, solution.cycles, homo, lumo, program, solution.rdm1)
+def _reference(structure: Structure, level: Level, solution: Solution, program: str) -> Reference:
+    homo, lumo = solution.levels[n_electrons(structure, level) // 2 - 1 :][:2].tolist()
+    return Reference(structure, level, solution.energy, solution.cycles, homo, lumo, program, solution.rdm1)
 
 
 def _with_correlation(
@@ -103,7 +108,7 @@ def _with_correlation(
 ) -> Reference:
     frozen = chemcore(field.mol) if reference.level.frozen_core else 0
     orbitals, occupied = solution.orbitals[:, frozen:], field.mol.nelectron // 2 - frozen
-    layout = Layout.band(chain_sizes(reference.chain, reference.level), 4, cumulant_range)
+    layout = Layout.band(block_sizes(reference.structure, reference.level), 4, cumulant_range)
     correlation = correlate(
         active_integrals(solution.fock, field.take_repulsion(), orbitals, occupied), orbitals, layout, log
     )

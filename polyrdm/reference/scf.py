@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyrdm.natural_orbitals import diagonalised, natural_orbitals
 from polyrdm.reference.iteration import Diis, Log, not_converged
 from polyrdm.reference.mean_field import MeanField
+from polyrdm.sparse.natural_orbitals import diagonalised, natural_orbitals
 from polyrdm.types import Floats
 
 MAX_CYCLES = 80

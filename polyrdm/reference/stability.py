@@ -8,10 +8,10 @@ from pyscf import lib
 from scipy.linalg import svdvals
 
 from polyrdm.errors import CalculationError
-from polyrdm.natural_orbitals import diagonalised, natural_orbitals
 from polyrdm.reference.iteration import Log
 from polyrdm.reference.mean_field import MeanField
 from polyrdm.reference.scf import Solution, converge
+from polyrdm.sparse.natural_orbitals import diagonalised, natural_orbitals
 from polyrdm.types import Floats
 
 LEAST_GAP = 0.02

@@ -1,14 +1,15 @@
 """The one geometry type."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
-from polyrdm.elements import ELEMENTS, NUMBERS, RADII
+from polyrdm.structure.elements import ELEMENTS, NUMBERS, RADII
+from polyrdm.structure.space import pairs_within
 from polyrdm.types import Floats, Ints
 
 BOND_SLACK = 0.4
@@ -36,6 +37,24 @@ class Structure:
         """[atoms, xyz] in ångström."""
         return self._positions
 
+    @property
+    def geometry(self) -> Floats:
+        """What tells one conformation from another."""
+        return self.positions
+
+    def at(self, geometry: Floats) -> "Structure":
+        """The same atoms in another conformation."""
+        return Structure(self.elements, geometry)
+
+    def part(self, atoms: Ints) -> "Structure":
+        """Some of the atoms, with their bonds cut."""
+        return Structure([ELEMENTS[number - 1] for number in self.numbers[atoms]], self.positions[atoms])
+
+    @property
+    def species(self) -> frozenset[str]:
+        """The elements for which a level is resolved."""
+        return frozenset(ELEMENTS[number - 1] for number in np.flatnonzero(np.bincount(self.numbers)))
+
     @cached_property
     def bonds(self) -> Ints:
         """[bonds, 2]: pairs of atoms, the lesser first."""
@@ -62,17 +81,37 @@ class Structure:
         return f"atom {atom} ({ELEMENTS[self.numbers[atom] - 1]})"
 
 
-def pairs_within(positions: Floats, radii: Floats) -> Ints:
-    """[pairs, 2], the lesser first: the points whose spheres meet, in time linear in their number."""
-    tree = KDTree(positions, balanced_tree=False, compact_nodes=False)
-    pairs = tree.query_pairs(2 * radii.max(), output_type="ndarray")
-    return np.asarray(pairs[lengths(positions, pairs) < radii[pairs[:, 0]] + radii[pairs[:, 1]]])
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Geometries of one set of atoms. Each row of `geometries` is what `structure.at` takes.
 
+    A batch of one frame is still answered with lists.
+    """
 
-def lengths(positions: Floats, pairs: Ints) -> Floats:
-    """[..., pairs] from [..., atoms, xyz]."""
-    steps = positions.take(pairs[:, 0], axis=-2) - positions.take(pairs[:, 1], axis=-2)
-    return np.asarray(np.sqrt(np.einsum("...x,...x->...", steps, steps)))
+    structure: Structure
+    geometries: Floats
+    is_batch: bool
+
+    @classmethod
+    def of(cls, structure: Structure, geometries: Floats | None = None) -> "Frames":
+        """A batch, or else the structure alone."""
+        is_batch = geometries is not None
+        return cls(structure, structure.geometry[None] if geometries is None else geometries, is_batch)
+
+    def __len__(self) -> int:
+        return len(self.geometries)
+
+    def __getitem__(self, row: int) -> Structure:
+        return self.structure.at(self.geometries[row])
+
+    def between(self, start: int, stop: int) -> "Frames":
+        return replace(self, geometries=self.geometries[start:stop])
+
+    def gathered(self, answers: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """From an answer for each frame."""
+        return (
+            {key: [answer[key] for answer in answers] for key in answers[0]} if self.is_batch else answers[0]
+        )
 
 
 def frozen(array: _Array) -> _Array:

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
-from polyrdm.elements import ELEMENTS, RADII, VALENCES
 from polyrdm.errors import listed
-from polyrdm.structure.atoms import Structure, lengths, pairs_within
+from polyrdm.structure.atoms import Structure
+from polyrdm.structure.elements import ELEMENTS, RADII, VALENCES
+from polyrdm.structure.space import connected, lengths, pairs_within
 from polyrdm.types import Floats, Ints
 
 UNITS = {"nanometres": 10.0, "bohr": 0.529177}
@@ -97,7 +95,7 @@ def _valence_flaw(structure: Structure) -> Flaw | None:
         return None
     atoms, partners = np.concatenate([bonds, bonds[:, ::-1]]).T
     degrees = np.bincount(atoms, minlength=count)
-    _, molecules = connected_components(coo_array((np.ones(len(bonds)), bonds.T), (count, count)), False)
+    molecules = connected(count, bonds)
     exempt = _LEAST[numbers] == 0
     judged = ~exempt & (np.bincount(atoms, exempt[partners], count) == 0)
 
@@ -110,8 +108,11 @@ def _valence_flaw(structure: Structure) -> Flaw | None:
     for atom in np.flatnonzero(judged & (degrees > _MOST[numbers] + (numbers == 8)))[:1].tolist():
         return Flaw((atom,), f"{bonding(atom)}, which is beyond its valence")
     for atom in np.flatnonzero(judged & (degrees == 0))[:1].tolist():
-        gaps, nearest = KDTree(structure.positions).query(structure.positions[atom], 2)
-        where = f": the nearest, {structure.label(nearest[1])}, is {gaps[1]:.2f} Å away" if count > 1 else ""
+        gaps = np.linalg.norm(structure.positions - structure.positions[atom], axis=1)
+        near = gaps.argsort()[1:2].tolist()
+        where = "".join(
+            f": the nearest, {structure.label(other)}, is {gaps[other]:.2f} Å away" for other in near
+        )
         return Flaw((atom,), f"{structure.label(atom)} has no bond{where}")
 
     radii = RADII[numbers]

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from polyrdm.arguments import read_family
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
-from polyrdm.family import Family, builtin_families
-from polyrdm.learning.settings import TrainingSpec
-from polyrdm.learning.training import train
+from polyrdm.family import Family, builtin_families, read_family
 from polyrdm.level import Level
 from polyrdm.reference import run_reference
+from polyrdm.requests import TrainingSpec
+from polyrdm.training import train
 
 HF = Level(method="hf", basis="sto-3g")
 POLYETHYLENE = builtin_families()["polyethylene"]

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from polyrdm.axial import stream
 from polyrdm.evaluation import evaluate
-from polyrdm.learning import stream
 from polyrdm.level import Level
-from polyrdm.natural_orbitals import natural_orbitals
 from polyrdm.prediction import predict
+from polyrdm.sparse.natural_orbitals import natural_orbitals
 from tests.library.polymers import LADDER, dataset_of, rmse, sampled, trained
 
 CCSD = Level(method="ccsd", basis="sto-3g")

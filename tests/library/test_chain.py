@@ -6,7 +6,7 @@ from polyrdm.chain import Chain, ChainSpec, check_family
 from polyrdm.errors import InputError
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
 from tests.library.polymers import POLYETHYLENE
 
 

@@ -19,7 +19,7 @@ from polyrdm.dataset.schema import COARSE_STEP
 from polyrdm.errors import InputError
 from polyrdm.family import builtin_families
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
+from polyrdm.level.molecule import block_sizes
 from polyrdm.reference import Reference, run_reference
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse, Layout
@@ -31,7 +31,7 @@ HF, CCSD = Level(method="hf", basis="sto-3g"), Level(method="ccsd", basis="sto-3
 def random_reference(rng, monomers, level=HF, reach=None):
     """Numbers of the right shapes, which obey no physics."""
     chain = Chain.build(POLYETHYLENE, monomers)
-    sizes = chain_sizes(chain, level)
+    sizes = block_sizes(chain, level)
     square = rng.normal(size=(sum(sizes),) * 2)
     chain = chain.at(chain.nominal * rng.uniform(0.9, 1.1, len(chain) - 1))
     reference = Reference(

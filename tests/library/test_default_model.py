@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
 
+from polyrdm.axial import stream
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.evaluation import evaluate
 from polyrdm.family import Family
-from polyrdm.learning import stream
-from polyrdm.learning.model import Model, read_info
-from polyrdm.learning.shipped import shipped_model, shipped_models
 from polyrdm.level import Level
-from polyrdm.prediction import PredictionSpec, check_prediction, predict, raw_rdm1s, write_prediction
+from polyrdm.models import load_model, read_info, shipped_model, shipped_models
+from polyrdm.prediction import PredictionSpec, check_prediction, predict, raw_rdm1s, run_prediction
 from polyrdm.reference import run_reference
-from polyrdm.result import ResultFile
+from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse
 from tests.library.polymers import COPOLYMER, HF, LADDER, POLYETHYLENE, dataset_of, rmse, sampled, trained
 
@@ -51,7 +50,7 @@ def test_a_saved_model_predicts_the_same(model, tmp_path):
     model.save(tmp_path / "model.h5")
     (chain,) = sampled(LADDER, 8, 1, seed=2)
     assert (
-        predict(Model.load(tmp_path / "model.h5"), chain).rdm1.values == predict(model, chain).rdm1.values
+        predict(load_model(tmp_path / "model.h5"), chain).rdm1.values == predict(model, chain).rdm1.values
     ).all()
     assert read_info(tmp_path / "model.h5") == model.info
 
@@ -141,7 +140,7 @@ def test_a_batch_is_its_conformations_one_by_one(tmp_path):
     spec = PredictionSpec(
         monomers=8, conformations=conformations.tolist(), purify=False, properties=["dipole"]
     )
-    summary = write_prediction(model, spec, tmp_path / "batch.h5")
+    summary = run_prediction(model, spec, tmp_path / "batch.h5").summary
     layout, values = raw_rdm1s(model, chains[0], conformations)
     with ResultFile(tmp_path / "batch.h5") as file:
         for row, chain in enumerate(chains):

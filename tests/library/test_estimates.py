@@ -11,6 +11,7 @@ from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
 from polyrdm.level import Level
 from polyrdm.prediction import PredictionSpec, check_prediction, predict
 from polyrdm.reference import run_reference
+from polyrdm.structure import Frames
 from tests.library.polymers import FAULTS, LADDER, POLYACETYLENE, dataset_of, rmse, sampled, stack, trained
 
 FITTED = Level(method="hf", basis="sto-3g", auxbasis="weigend")
@@ -75,7 +76,7 @@ def test_no_row_of_the_largest_ordinary_batch_is_refused():
     info = polyrdm.load_model("polyethylene").info
     chain = Chain.build(info.family, 100)
     for seed in range(12):
-        assert info.domain.check_geometry(chain, chain.sample(10_000, seed)) is None
+        assert info.check_geometry(Frames.of(chain, chain.sample(10_000, seed))) is None
     with pytest.raises(InputError, match="outside the model's range"):
         check_prediction(info, PredictionSpec(monomers=7, distances=[1.7] + [1.28] * 12))
 

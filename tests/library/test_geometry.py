@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
-from polyrdm.arguments import read_family
 from polyrdm.chain import Chain, check_family
 from polyrdm.errors import InputError
-from polyrdm.family import Family, builtin_families
+from polyrdm.family import Family, builtin_families, read_family
 from polyrdm.structure import Structure
 from polyrdm.structure.checks import find_flaw
 from tests.library.polymers import (

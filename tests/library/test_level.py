@@ -6,12 +6,12 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 from pyscf import df, dft, gto
 
-from polyrdm.basis import describes_core
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level, StoredLevel
-from polyrdm.molecule import block_sizes, fitting_molecule, molecule, n_electrons, orbital_labels
+from polyrdm.level.basis import describes_core
+from polyrdm.level.molecule import block_sizes, fitting_molecule, molecule, n_electrons, orbital_labels
 from polyrdm.reference import run_reference
 
 POLYETHYLENE = builtin_families()["polyethylene"]
@@ -53,7 +53,7 @@ def test_a_stored_level_reads_back_the_same(method, extra):
 
 @pytest.mark.parametrize("basis", ["6-31G(2df,p)", "6-311+G(2d,p)", "6-311++G(3df,3pd)", "6-31g(2d)"])
 def test_pople_bases_are_put_together_as_pyscf_does(basis):
-    level, chain = Level(basis=basis).for_family(POLYETHYLENE), Chain.build(POLYETHYLENE, 2)
+    level, chain = Level(basis=basis).covering(POLYETHYLENE.species), Chain.build(POLYETHYLENE, 2)
     plain = gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis=basis)
     np.testing.assert_allclose(
         molecule(chain, level).intor("int1e_kin"), plain.intor("int1e_kin"), atol=1e-10
@@ -138,10 +138,11 @@ def test_neither_a_configuration_file_nor_a_file_named_like_the_basis_changes_a_
     (tmp_path / "sto-3g").write_text("H S\n 1.0 1.0\nH P\n 1.0 1.0\nC S\n 1.0 1.0\n")
     script = (
         "from pyscf.dft.libxc import parse_xc; from polyrdm.level import Level;"
-        "from polyrdm.molecule import block_sizes; from polyrdm.family import builtin_families;"
+        "from polyrdm.level.molecule import block_sizes; from polyrdm.family import builtin_families;"
+        "from polyrdm.chain import Chain;"
         "level = Level(basis='sto-3g');"
         "print(parse_xc('b3lyp') != parse_xc(level.functional) == parse_xc('402'),"
-        "block_sizes(builtin_families()['polyethylene'], level)['CH2_A'])"
+        "block_sizes(Chain.build(builtin_families()['polyethylene'], 2), level)[1])"
     )
     output = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
@@ -151,7 +152,7 @@ def test_neither_a_configuration_file_nor_a_file_named_like_the_basis_changes_a_
 
 def test_iodine_gets_its_core_potential():
     family = hydride("I")
-    level, chain = Level(method="hf", basis="def2-SVP").for_family(family), Chain.build(family, 0)
+    level, chain = Level(method="hf", basis="def2-SVP").covering(family.species), Chain.build(family, 0)
     plain = gto.M(atom="H 0 0 0; I 0 0 1.6", basis="def2-svp", ecp={"I": "def2-svp"})
     assert level.ecp == "def2-svp"
     assert n_electrons(chain, level) == 26
@@ -159,7 +160,7 @@ def test_iodine_gets_its_core_potential():
     np.testing.assert_allclose(
         molecule(chain, level).intor("ECPscalar"), plain.intor("ECPscalar"), atol=1e-12
     )
-    assert Level(basis="def2-svp").for_family(POLYETHYLENE).ecp is None
+    assert Level(basis="def2-svp").covering(POLYETHYLENE.species).ecp is None
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,7 @@ def test_iodine_gets_its_core_potential():
 )
 def test_a_basis_must_suit_the_elements(element, basis, message):
     with pytest.raises(InputError, match=message):
-        Level(basis=basis).for_family(hydride(element))
+        Level(basis=basis).covering(hydride(element).species)
 
 
 def test_a_valence_basis_without_its_potential_is_recognised():
@@ -190,5 +191,5 @@ def test_a_molecule_is_the_one_that_pyscf_builds(cartesian, window):
     for name in ("int1e_ovlp", "int1e_nuc"):
         np.testing.assert_allclose(mol.intor(name), plain.intor(name), atol=1e-11)
     assert (mol.nelec, n_electrons(chain, level)) == (plain.nelec, plain.nelectron)
-    assert sum(block_sizes(chain.family, level)[name] for name in chain.sequence) == plain.nao
+    assert block_sizes(chain, level).sum() == plain.nao
     assert orbital_labels(chain, level) == [" ".join(label.split()) for label in plain.ao_labels()]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from polyrdm.axial.descriptor import Descriptor
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.evaluation import evaluate
-from polyrdm.learning.descriptor import Descriptor
 from polyrdm.level import Level
 from polyrdm.prediction import predict
 from polyrdm.reference import run_reference

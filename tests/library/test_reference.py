@@ -11,7 +11,7 @@ from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level
-from polyrdm.molecule import fitting_molecule, molecule
+from polyrdm.level.molecule import fitting_molecule, molecule
 from polyrdm.reference import run_reference
 from polyrdm.reference.cost import energy_cost, reference_cost
 from polyrdm.reference.energy import fock_matrix, rdm_energy

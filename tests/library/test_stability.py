@@ -11,7 +11,7 @@ from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes, molecule
+from polyrdm.level.molecule import block_sizes, molecule
 from polyrdm.properties import compute_properties
 from polyrdm.reference import run_reference
 from polyrdm.reference.mean_field import MeanField, mean_field
@@ -102,7 +102,7 @@ def test_the_fitted_response_to_imaginary_rotations_is_pyscfs():
 )
 def test_another_programs_wrong_state_is_not_imported(chain, message, tmp_path):
     solver = scf.RHF(molecule(chain, HF)).run(conv_tol=1e-11)
-    row = replace(ethene(1.33), chain=chain, energy=solver.e_tot, rdm1=solver.make_rdm1())
+    row = replace(ethene(1.33), structure=chain, energy=solver.e_tot, rdm1=solver.make_rdm1())
     write_dataset(tmp_path / "wrong.h5", [row])
     with Dataset(tmp_path / "wrong.h5") as dataset, pytest.raises(InputError, match=message):
         dataset.verify()
@@ -115,7 +115,7 @@ def test_a_nearly_dependent_basis_converges():
 
 def test_every_later_step_works_in_the_scfs_space(tmp_path):
     found = run_reference(chain := Chain.build(POLYYNE, 3), Level(method="hf", basis="6-311++g"))
-    rdm1 = BlockSparse.from_dense(found.rdm1, Layout.band(chain_sizes(chain, found.level), 2, None))
+    rdm1 = BlockSparse.from_dense(found.rdm1, Layout.band(block_sizes(chain, found.level), 2, None))
     result = Result(chain, found.level, rdm1)
     assert compute_properties(result, ["levels"])["lumo"] == pytest.approx(0.03989, abs=1e-5)
     result.save(tmp_path / "c6h2.molden")

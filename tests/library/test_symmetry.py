@@ -4,13 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import block_diag
 
+from polyrdm.axial.symmetry import find_symmetries, operations
 from polyrdm.chain import Chain
 from polyrdm.family import builtin_families
-from polyrdm.learning.shipped import shipped_model
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
+from polyrdm.models import shipped_model
 from polyrdm.prediction import predict
-from polyrdm.symmetry import find_symmetries, operations
 from tests.library.polymers import COPOLYMER, POLYETHYLENE, rmse
 
 

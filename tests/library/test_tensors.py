@@ -5,18 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polyrdm.band import TILE, Band
+from polyrdm.axial.overlap import overlap, trace
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError
 from polyrdm.family import builtin_families
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes, molecule
-from polyrdm.natural_orbitals import nearest_idempotent
-from polyrdm.overlap import overlap, trace
-from polyrdm.purification import purify
+from polyrdm.level.molecule import block_sizes, molecule
 from polyrdm.reference import run_reference
-from polyrdm.result import Result, ResultFile
+from polyrdm.result import Result
+from polyrdm.result.file import ResultFile
 from polyrdm.sparse import INDEX_SYMMETRIES, BlockSparse, Layout
+from polyrdm.sparse.band import TILE, Band
+from polyrdm.sparse.natural_orbitals import nearest_idempotent
+from polyrdm.sparse.purification import purify
 from tests.library.polymers import HF, LADDER, POLYETHYLENE, sampled
 
 seeded = settings(derandomize=True, deadline=None, max_examples=20)
@@ -42,7 +43,7 @@ def test_a_band_keeps_exactly_the_elements_in_range(sizes, rank, reach):
 @given(st.integers(2, 3), st.integers(0, 5), st.lists(st.integers(0, 3), min_size=4, max_size=4))
 def test_result_files_give_back_what_was_saved(tmp_path_factory, monomers, reach, place):
     (chain,), level = sampled(LADDER, monomers, 1, seed=reach), Level(method="ccsd", basis="sto-3g")
-    sizes, path = chain_sizes(chain, level), tmp_path_factory.mktemp("result") / "result.h5"
+    sizes, path = block_sizes(chain, level), tmp_path_factory.mktemp("result") / "result.h5"
     tensors = [
         BlockSparse.from_dense(symmetric(sum(sizes), n, 0), Layout.band(sizes, n, reach)) for n in (2, 4)
     ]
@@ -89,7 +90,7 @@ def test_overlap_matches_pyscf(name, monomers, level):
 def test_purification_finds_the_nearest_idempotent_matrix():
     (chain,) = sampled(POLYETHYLENE, 2, 1, seed=0)
     metric, exact = overlap(chain, HF), run_reference(chain, HF).rdm1
-    layout, noisy = Layout.band(chain_sizes(chain, HF), 2, None), exact + 3e-3 * symmetric(len(exact), 2, 0)
+    layout, noisy = Layout.band(block_sizes(chain, HF), 2, None), exact + 3e-3 * symmetric(len(exact), 2, 0)
     band = Band.of(BlockSparse.from_dense(noisy, layout))
     purify(band, Band.of(metric))
     np.testing.assert_allclose(band.dense(), nearest_idempotent(noisy, metric.dense()), atol=1e-8)

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 from fastapi.testclient import TestClient
 
-import app.service
-from app.api import create_app
+import app.api.service
+from app.api.application import create_app
 from models_store import catalog
 from models_store.settings import Settings
 from models_store.store import Store
@@ -67,7 +67,7 @@ def idle_api(tmp_path, new_settings):
             with store.write() as change:
                 for family in (*builtin_families().values(), Family(**LADDER)):
                     catalog.add_family(change.session, family)
-            client = TestClient(create_app(app.service.Service(store)), "http://127.0.0.1:8000")
+            client = TestClient(create_app(app.api.service.Service(store)), "http://127.0.0.1:8000")
             client.store, client.settings = store, settings
             return client
 

@@ -2,7 +2,7 @@
 
 from pyscf import gto
 
-from app.routes.families import EXAMPLE as LADDER
+from app.api.routes.families import EXAMPLE as LADDER
 from polyrdm.chain import Chain
 from polyrdm.family import Family
 

@@ -5,6 +5,9 @@ import io
 import ase.io
 import numpy as np
 import pytest
+import trexio
+from ase.io.cube import read_cube_data
+from matplotlib.image import imread
 from pyscf import scf
 from pyscf.tools import molden
 
@@ -31,8 +34,16 @@ def test_a_row_of_a_batch_comes_as_molden_cube_and_trexio(service, model, tmp_pa
     (tmp_path / "molden").write_bytes(service.download(path, format="molden", row=1).read())
     _, _, orbitals, occupations, *_ = molden.load(tmp_path / "molden")
     assert orbitals * occupations @ orbitals.T == pytest.approx(service.matrix(job)[1], abs=1e-4)
-    assert service.download(path, format="cube", row=1).read().startswith(b"Electron density")
-    assert service.download(path, format="trexio", row=1).read().startswith(b"\x89HDF")
+    (tmp_path / "cube").write_bytes(service.download(path, format="cube", row=1).read())
+    density, atoms = read_cube_data(tmp_path / "cube")
+    assert density.mean() * atoms.get_volume() / ase.units.Bohr**3 == pytest.approx(12, abs=1e-3)
+    assert np.ptp(atoms.positions[:, 2]) == pytest.approx(5 * 2.05, abs=1e-4)
+    (tmp_path / "trexio").write_bytes(service.download(path, format="trexio", row=1).read())
+    with trexio.File(str(tmp_path / "trexio"), "r") as file:
+        natural = trexio.read_mo_coefficient(file)
+        assert natural.T @ trexio.read_rdm_1e(file) @ natural == pytest.approx(
+            service.matrix(job)[1], abs=1e-9
+        )
     assert "pick one with row" in refusal(service.http.get(path, params={"format": "cube"}))
 
 
@@ -56,7 +67,7 @@ def test_an_analysis_comes_as_json_and_as_pictures(service, model, dataset):
     job = service.run("/v1/analyses", analysis="errors", model=model, dataset=dataset)
     path = f"/v1/jobs/{job['id']}/analysis"
     assert service.get(path).keys() - job["result"].keys() == {"series"}
-    assert service.download(path, format="png").read().startswith(b"\x89PNG")
+    assert imread(service.download(path, format="png")).std() > 0.05
     assert f"{model} on {dataset}" in service.download(path, format="svg").read().decode()
     refusal(service.http.get(f"/v1/jobs/{job['id']}/rdm1"))
     refusal(service.http.post("/v1/analyses", json={"analysis": "falloff", "datasets": ["absent"]}), 404)

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.cli import main
-from polyrdm.learning.shipped import shipped_models
+from polyrdm.models import shipped_models
 from tests.service.harness import checked, refusal, succeeded
 from tests.service.samples import ATOMS, CCSD, ladder
 

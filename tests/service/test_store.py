@@ -7,8 +7,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from models_store import jobs, leases
-from models_store.leases import Fault, Outcome
+from models_store.jobs import actions, leases
+from models_store.jobs.leases import Fault, Outcome
 from models_store.settings import Settings
 from models_store.store import Store
 from models_store.tables import Base, Job, Worker
@@ -28,7 +28,7 @@ def commit(store, action, *arguments):
 
 def queued(store, kind="prediction", memory_bytes=0):
     job = Job(kind=kind, label="", spec={}, queue="heavy", memory_bytes=memory_bytes, disk_bytes=0)
-    return commit(store, jobs.submit, job, [], None, "").id
+    return commit(store, actions.submit, job, [], None, "").id
 
 
 def outcome(store, claimed):
@@ -99,7 +99,7 @@ def test_prediction_files_expire_and_references_do_not(idle_api):
         claims[kind] = commit(store, leases.claim, queued(store, kind), worker())
         commit(store, leases.finish, claims[kind], outcome(store, claims[kind]))
     time.sleep(0.01)
-    commit(store, jobs.expire_files)
+    commit(store, actions.expire_files)
     assert [path.stem for path in store.files.stored.iterdir()] == [claims["reference"].lease]
     assert "expired" in refusal(api.get(f"/v1/jobs/{claims['prediction'].id}/rdm1"), 410)
 

@@ -1,7 +1,7 @@
 from contextlib import ExitStack
 
-from models_store.answers import AnalysisJob
-from models_store.leases import Outcome
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import AnalysisJob
 from polyrdm.analysis.report_file import write_report
 from worker.attempt import Attempt
 

@@ -1,5 +1,5 @@
-from models_store.answers import EnergyRequest
-from models_store.leases import Outcome
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import EnergyRequest
 from polyrdm.mechanics import energies
 from worker.attempt import Attempt
 

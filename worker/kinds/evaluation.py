@@ -1,8 +1,8 @@
 from functools import partial
 
-from models_store import products
-from models_store.leases import Outcome
-from models_store.specs import EvaluationRequest
+from models_store.jobs import products
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import EvaluationRequest
 from models_store.tables import Evaluation
 from polyrdm.evaluation import evaluate
 from worker.attempt import Attempt

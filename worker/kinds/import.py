@@ -1,9 +1,9 @@
 from functools import partial
 
-from models_store import products
 from models_store.errors import Gone
-from models_store.leases import Outcome
-from models_store.specs import ImportRequest
+from models_store.jobs import products
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import ImportRequest
 from polyrdm.dataset import Dataset
 from worker.attempt import Attempt
 

@@ -2,8 +2,9 @@ from functools import partial
 
 from sqlalchemy import select
 
-from models_store import catalog, products
-from models_store.leases import Outcome
+from models_store import catalog
+from models_store.jobs import products
+from models_store.jobs.leases import Outcome
 from models_store.tables import DatasetRecord, Job
 from polyrdm.dataset import Dataset, merge_datasets
 from worker.attempt import Attempt

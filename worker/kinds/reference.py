@@ -2,13 +2,14 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from models_store.leases import Outcome
-from models_store.specs import ReferenceRequest
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import ReferenceRequest
 from models_store.tables import Job, Json
-from polyrdm.molecule import chain_sizes, n_electrons
+from polyrdm.level.molecule import block_sizes, n_electrons
 from polyrdm.properties import compute_properties
 from polyrdm.reference import Reference
-from polyrdm.result import Result, ResultFile, conventions
+from polyrdm.result import Result, conventions
+from polyrdm.result.file import ResultFile, write_result
 from polyrdm.sparse import BlockSparse, Layout
 from worker.attempt import Attempt
 from worker.guess import reference_from_best_start
@@ -17,7 +18,7 @@ from worker.guess import reference_from_best_start
 def run(attempt: Attempt) -> Outcome:
     result = _stored_result(attempt) or _computed_result(attempt)
     summary = result.summary | compute_properties(result, attempt.spec(ReferenceRequest).properties)
-    replace(result, summary=summary).write(attempt.output)
+    write_result(replace(result, summary=summary), attempt.output)
     return Outcome(summary, attempt.keep())
 
 
@@ -38,7 +39,7 @@ def _computed_result(attempt: Attempt) -> Result:
     reference, summary = compute(attempt)
     chain, level = reference.chain, reference.level
     summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
-    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(chain_sizes(chain, level), 2, None))
+    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(block_sizes(chain, level), 2, None))
     return Result(chain, level, rdm1, reference.cumulant, summary)
 
 

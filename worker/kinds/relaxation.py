@@ -1,10 +1,10 @@
-from models_store.answers import RelaxationRequest
-from models_store.leases import Outcome
-from polyrdm.mechanics import write_relaxation
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import RelaxationRequest
+from polyrdm.mechanics import run_relaxation
 from worker.attempt import Attempt
 
 
 def run(attempt: Attempt) -> Outcome:
     spec = attempt.spec(RelaxationRequest)
-    result = write_relaxation(attempt.model(spec.model), spec, attempt.output, attempt.progress)
+    result = run_relaxation(attempt.model(spec.model), spec, attempt.output, attempt.progress).summary
     return Outcome(result, attempt.keep())

@@ -1,4 +1,4 @@
-from models_store.leases import Outcome
+from models_store.jobs.leases import Outcome
 from polyrdm.dataset import write_dataset
 from worker.attempt import Attempt
 from worker.kinds.reference import compute

@@ -1,5 +1,5 @@
-from models_store.answers import ScanRequest
-from models_store.leases import Outcome
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import ScanRequest
 from polyrdm.mechanics import scan
 from worker.attempt import Attempt
 

@@ -1,10 +1,10 @@
 from contextlib import ExitStack
 from functools import partial
 
-from models_store import products
-from models_store.leases import Outcome
-from models_store.specs import TrainingRequest
-from polyrdm.learning.training import train
+from models_store.jobs import products
+from models_store.jobs.leases import Outcome
+from models_store.jobs.specs import TrainingRequest
+from polyrdm.training import train
 from worker.attempt import Attempt
 
 

@@ -12,10 +12,10 @@ from polyrdm.analysis.report_file import read_report, write_report
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
-from polyrdm.learning.training import train
 from polyrdm.level import Level
-from polyrdm.molecule import molecule
+from polyrdm.level.molecule import molecule
 from polyrdm.prediction import predict
+from polyrdm.training import train
 
 
 @pytest.fixture
@@ -121,7 +121,9 @@ def test_a_cumulant_is_analysed_beside_its_1rdm(analyse, datasets, sampled):
 def test_wider_environments_fit_better_and_the_widest_cannot_change_length(analyse):
     schemes = analyse("schemes", dataset="ten", holdout=5, tests=["twelve"], energies=1)["schemes"]
     assert [scores[0]["seen_in_training"] for scores in schemes.values()] == [0, 0, 0]
-    assert "rdm1_rmse" in schemes["extended"][1]
+    centred, extended, whole = (scores[0]["rdm1_rmse"] for scores in schemes.values())
+    assert centred > 1.2 * max(extended, whole)
+    assert schemes["extended"][1]["rdm1_rmse"] < schemes["centred"][1]["rdm1_rmse"]
     assert "refused" in schemes["whole"][1]
 
 

@@ -14,14 +14,16 @@ from pyscf import ao2mo, dft, gto, scf
 from pyscf.tools import molden
 from scipy.special import sph_harm_y
 
-from polyrdm import result as result_module
 from polyrdm.chain import Chain
 from polyrdm.downloads import arrays, convert, convert_small
 from polyrdm.errors import InputError
 from polyrdm.level import Level
-from polyrdm.molecule import chain_sizes
-from polyrdm.result import Result, ResultWriter
+from polyrdm.level.molecule import block_sizes
+from polyrdm.result import Result
+from polyrdm.result import file as result_module
+from polyrdm.result.file import FileSink
 from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.structure import Frames
 
 POLARISED = [{"basis": "6-31g*"}, {"basis": "6-31g*", "cartesian": True}, {"basis": "cc-pvdz"}]
 
@@ -43,7 +45,7 @@ def ccsd(solved):
 
 def banded(chain, level, reach):
     """A result of any size, filled with random numbers."""
-    layout = Layout.band(chain_sizes(chain, level), 2, reach)
+    layout = Layout.band(block_sizes(chain, level), 2, reach)
     dense = np.random.default_rng(0).normal(size=(layout.n_orbitals,) * 2)
     return Result(chain, level, BlockSparse.from_dense(dense + dense.T, layout))
 
@@ -58,15 +60,15 @@ def test_npy_and_npz_hold_the_matrix_when_it_comes_in_pieces(download, families,
 
 def test_a_batch_has_a_leading_axis_and_other_formats_pick_a_row(download, families, tmp_path):
     result = banded(Chain.build(families["polyethylene"], 2), Level(basis="sto-3g"), 2)
-    with ResultWriter(
-        tmp_path / "result.h5", result.chain, result.level, result.chain.sample(2, 0)
+    with FileSink(
+        Frames.of(result.chain, result.chain.sample(2, 0)), result.level, tmp_path / "result.h5"
     ) as writer:
         for row in range(2):
             writer.append("rdm1", replace(result.rdm1, values=result.rdm1.values * (row + 1)), row)
     dense = result.rdm1.dense()
     assert np.array_equal(np.load(download(None, "npy")), [dense, 2 * dense])
     assert np.array_equal(scipy.sparse.load_npz(download(None, "npz", row=1)).toarray(), 2 * dense)
-    second = replace(result, chain=result.chain.at(result.chain.sample(2, 0)[1])).molecule()
+    second = replace(result, structure=result.chain.at(result.chain.sample(2, 0)[1])).molecule()
     assert np.load(download(None, "npy", "overlap"))[1] == pytest.approx(second.intor("int1e_ovlp"), abs=1e-9)
     with pytest.raises(InputError, match="pick one with row"):
         download(None, "npz")
@@ -221,7 +223,7 @@ def test_a_refusal_names_the_way_out_and_leaves_no_file(
 ):
     monkeypatch.setattr(arrays, "MAX_DENSE_BYTES", 10**6)
     chain = Chain.build(families["polyethylene"], 60)
-    layout = Layout.band(chain_sizes(chain, Level()), 2, 0)
+    layout = Layout.band(block_sizes(chain, Level()), 2, 0)
     with pytest.raises(InputError, match=message):
         download(Result(chain, Level(), BlockSparse(layout, np.ones(layout.offsets[-1]))), format, **choice)
     assert [path.name for path in tmp_path.iterdir()] == ["result.h5"]

@@ -7,25 +7,24 @@ import numpy as np
 import pytest
 from pyscf import scf
 
+from polyrdm.axial.energy.model import EnergyFit
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
 from polyrdm.family import Family
-from polyrdm.learning.local_energy import LocalEnergy
+from polyrdm.level.molecule import molecule
 from polyrdm.mechanics import (
     NANONEWTONS,
-    EnergySpec,
-    RelaxationSpec,
     ScanSpec,
     energies,
     relax,
+    run_relaxation,
     scan,
-    write_relaxation,
 )
-from polyrdm.molecule import molecule
 from polyrdm.properties import local_energy
 from polyrdm.properties.whole import axial_gradient
-from polyrdm.result import ResultFile
+from polyrdm.requests import BatchSpec, RelaxationSpec
+from polyrdm.result.file import ResultFile
 
 
 def samples(dataset, count=None):
@@ -39,13 +38,13 @@ def hartree_fock(chain, level):
 
 def test_two_lengths_give_the_absolute_energy_and_gradient_of_a_third(alkane_model, sampled):
     test = sampled("polyethylene", 5, 2)
-    found = energies(alkane_model, EnergySpec(monomers=5, conformations=test.parts[0].distances.tolist()))
+    found = energies(alkane_model, BatchSpec(monomers=5, conformations=test.parts[0].distances.tolist()))
     assert found["local_energy"] == pytest.approx(test.energies, abs=0.1 / KCAL_MOL_PER_HARTREE)
     assert found["local_gradient"][0] == pytest.approx(hartree_fock(test.chain(0), test.level)[1], abs=1e-3)
 
 
 def test_one_length_gives_no_absolute_energy_for_another(sampled):
-    model = LocalEnergy.fit([samples(short := sampled("polyethylene", 3, 24))])
+    model = EnergyFit.fit([samples(short := sampled("polyethylene", 3, 24))])
     assert local_energy(short.chain(0), model)["local_energy"] == pytest.approx(short.energies[0], abs=1e-4)
     longer = sampled("polyethylene", 4, 6)
     found = local_energy(longer.chain(0), model, longer.parts[0].distances)
@@ -77,10 +76,10 @@ def test_a_copolymer_of_springs_is_learnt_and_unseen_joins_are_refused(tmp_path)
         return chain, distances, (distances - 3.1) ** 2 @ stiffness - 2.9 * len(word) - 125 * heavy.sum()
 
     with h5py.File(tmp_path / "energy.h5", "w") as file:
-        LocalEnergy.fit([rows("ABBA", 25), rows("AABAA", 25), rows("ABBBBA", 25), rows("AAABABA", 25)]).save(
+        EnergyFit.fit([rows("ABBA", 25), rows("AABAA", 25), rows("ABBBBA", 25), rows("AAABABA", 25)]).save(
             file
         )
-        model = LocalEnergy.load(file, family)
+        model = EnergyFit.load(file)
     chain, distances, expected = rows("ABAABBBABAABBA", 3)
     assert local_energy(chain, model, distances)["local_energy"] == pytest.approx(expected, abs=1e-4)
     with pytest.raises(InputError, match="no training chain joins A and C"):
@@ -89,14 +88,14 @@ def test_a_copolymer_of_springs_is_learnt_and_unseen_joins_are_refused(tmp_path)
 
 def test_one_row_fits_but_gives_nothing(sampled):
     dataset = sampled("polyethylene", 3, 24)
-    assert LocalEnergy.fit([samples(dataset, 2)]).rmse > 100 * LocalEnergy.fit([samples(dataset)]).rmse
+    assert EnergyFit.fit([samples(dataset, 2)]).rmse > 100 * EnergyFit.fit([samples(dataset)]).rmse
     with pytest.raises(InputError, match="too few rows"):
-        LocalEnergy.fit([samples(dataset, 1)]).surface(dataset.chain(0))
+        EnergyFit.fit([samples(dataset, 1)]).surface(dataset.chain(0))
 
 
 @pytest.mark.parametrize("load", [{}, {"tension_nn": 2.0}, {"length": 6.3}])
 def test_pyscf_finds_the_relaxed_chain_in_balance(alkane_model, tmp_path, load):
-    found = write_relaxation(alkane_model, RelaxationSpec(monomers=3, **load), tmp_path / "result.h5")
+    found = run_relaxation(alkane_model, RelaxationSpec(monomers=3, **load), tmp_path / "result.h5").summary
     assert {name: found[name] for name in load} == pytest.approx(load, abs=1e-7)
     with ResultFile(tmp_path / "result.h5") as file:
         result = file.result()
@@ -132,7 +131,7 @@ def test_a_scans_work_is_its_change_in_energy(alkane_model):
 )
 def test_a_relaxation_stays_within_the_models_range(alkane_model, tmp_path, fields, message):
     with pytest.raises(InputError, match=message):
-        write_relaxation(alkane_model, RelaxationSpec(monomers=4, **fields), tmp_path / "result.h5")
+        run_relaxation(alkane_model, RelaxationSpec(monomers=4, **fields), tmp_path / "result.h5")
     assert not list(tmp_path.iterdir())
 
 

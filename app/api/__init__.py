@@ -1,0 +1,1 @@
+"""The HTTP service: its routes, the page, and the threads that run beside them."""

@@ -1,0 +1,35 @@
+"""The routes, one module a resource."""
+
+from app.api.routes import (
+    analyses,
+    chains,
+    datasets,
+    downloads,
+    evaluations,
+    families,
+    health,
+    heat_maps,
+    imports,
+    jobs,
+    mechanics,
+    models,
+    predictions,
+    references,
+)
+
+ROUTERS = [
+    predictions.router,
+    references.router,
+    jobs.router,
+    downloads.router,
+    heat_maps.router,
+    families.router,
+    imports.router,
+    datasets.router,
+    models.router,
+    evaluations.router,
+    mechanics.router,
+    analyses.router,
+    chains.router,
+    health.router,
+]

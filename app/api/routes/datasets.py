@@ -1,0 +1,163 @@
+"""Datasets: computing, extending, listing, exporting and deleting them."""
+
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.api.routes.references import EXAMPLE as CALCULATION
+from app.api.routes.references import calculation_spec
+from app.api.sending import HDF5, download_route, send_stored
+from app.api.service import TheStore
+from app.api.submission import Plan, Submit, job_route
+from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
+from models_store import catalog
+from models_store.jobs.specs import DatasetRequest, GeometriesRequest
+from models_store.store import Store
+from models_store.tables import DatasetRecord
+from polyrdm.chain import Chain, ChainSpec
+from polyrdm.cost import Cost
+from polyrdm.dataset.sampling import Geometries, sampled_chains, seeded
+from polyrdm.errors import InputError
+from polyrdm.level import Level, StoredLevel
+from polyrdm.reference.cost import reference_cost
+from polyrdm.reference.run import check_reference
+from polyrdm.requests import Sampling
+
+router = APIRouter(tags=["datasets"])
+
+EXAMPLE = CALCULATION | {"count": 4, "seed": 1}
+
+
+class DatasetResult(OpenResult):
+    dataset: str = Field(description="The dataset's id")
+    rows: int
+
+
+class PartView(View):
+    sequence: list[str]
+    rows: int
+    n_orbitals: int
+
+
+class DatasetView(View):
+    id: str = Field(description="Also that of the job that made it")
+    name: str
+    family: str
+    level: StoredLevel
+    cumulant_range: int | None
+    rows: int
+    parts: list[PartView] = Field(description="One for each sequence")
+    program: str
+    file: FileView
+    created: datetime
+
+
+def dataset_view(record: DatasetRecord) -> DatasetView:
+    return DatasetView.model_validate(vars(record) | record.description)
+
+
+@router.post("/v1/datasets", summary="Sample conformations and compute them", **job_route(DatasetResult))
+async def submit_dataset(
+    request: Annotated[DatasetRequest, Body(examples=[EXAMPLE | {"name": "butane"}])], submit: Submit
+) -> Response:
+    """The job fails if any row does. The dataset then holds the finished rows, and can be trained on."""
+    return await submit(request, _plan)
+
+
+@router.post("/v1/datasets/{name}/extend", summary="Add rows to a dataset", **job_route(DatasetResult))
+async def extend_dataset(
+    name: NameOrId, request: Annotated[Sampling, Body(examples=[{"count": 2}])], submit: Submit
+) -> Response:
+    """The new rows have the dataset's family and level and, unless others are given, its sequences."""
+    return await submit(request, partial(_plan_extension, submit.service.store, name))
+
+
+@router.post("/v1/geometries", summary="Sample conformations for `polyrdm compute` to compute offline")
+def sample_geometries(
+    request: Annotated[GeometriesRequest, Body(examples=[EXAMPLE])], store: TheStore
+) -> Geometries:
+    request = seeded(request)
+    with store.read() as session:
+        chains, level = _checked(session, request)
+    rows = [ChainSpec(sequence=list(chain.sequence), distances=chain.distances.tolist()) for chain in chains]
+    return Geometries(
+        family=chains[0].family,
+        level=level,
+        cumulant_range=request.cumulant_range,
+        seed=request.seed,
+        rows=rows,
+    )
+
+
+@router.get("/v1/datasets", summary="List the datasets, newest first")
+def list_datasets(store: TheStore, paging: Paged) -> Page[DatasetView]:
+    with store.read() as session:
+        return paging.page(session, select(DatasetRecord), DatasetRecord.id, dataset_view)
+
+
+@router.get("/v1/datasets/{name}", summary="Show a dataset")
+def get_dataset(name: NameOrId, store: TheStore) -> DatasetView:
+    with store.read() as session:
+        return dataset_view(catalog.find(session, DatasetRecord, name))
+
+
+@router.get("/v1/datasets/{name}/export", summary="Download a dataset file", **download_route(HDF5))
+def export_dataset(name: NameOrId, store: TheStore) -> Response:
+    with store.read() as session:
+        record = catalog.find(session, DatasetRecord, name)
+    return send_stored(store.files, record.file, f"dataset {record.name}", f"{record.name}.h5")
+
+
+@router.delete("/v1/datasets/{name}", summary="Delete a dataset that nothing depends on", status_code=204)
+def delete_dataset(name: NameOrId, store: TheStore) -> None:
+    with store.write() as change:
+        catalog.delete(change, catalog.find(change.session, DatasetRecord, name))
+
+
+def _checked(session: Session, request: GeometriesRequest) -> tuple[list[Chain], Level]:
+    chains = sampled_chains(request, catalog.family(session, request.family))
+    return chains, check_reference(chains[0], request.level, request.cumulant_range)
+
+
+def _plan(session: Session, request: DatasetRequest) -> Plan:
+    request = seeded(request)
+    chains, level = _checked(session, request)
+    return _plan_rows(request, chains, level)
+
+
+def _plan_rows(request: DatasetRequest, chains: list[Chain], level: Level) -> Plan:
+    reach = request.cumulant_range
+    distinct = {chain.sequence: chain for chain in chains}
+    costs = {sequence: reference_cost(chain, level, reach) for sequence, chain in distinct.items()}
+    rows = [
+        Plan(
+            "row", f"row {number}", calculation_spec(chain, level, reach), costs[chain.sequence], "reference"
+        )
+        for number, chain in enumerate(chains)
+    ]
+    cost = sum((row.cost for row in rows), Cost()) * 2  # The merge needs room for a copy of every row.
+    reserved = catalog.reservation(DatasetRecord, request.name)
+    return Plan("dataset", request.name, request.model_dump(mode="json"), cost, makes=reserved, rows=rows)
+
+
+def _plan_extension(store: Store, name: str, session: Session, more: Sampling) -> Plan:
+    record = catalog.find(session, DatasetRecord, name)
+    if more.family is not None and more.family.lower() != record.family.lower():
+        raise InputError("family", f"{record.name} is of {record.family}; leave it out")
+    inherited = {"name": record.name, "family": record.family, "level": record.level}
+    inherited["cumulant_range"] = record.description["cumulant_range"]
+    if (more.sequence, more.monomers, more.sequences) == (None, None, None):
+        sequences = [part["sequence"] for part in record.description["parts"]]
+        inherited |= {"sequence": sequences[0]} if len(sequences) == 1 else {"sequences": sequences}
+    request = seeded(DatasetRequest.model_validate(more.model_dump() | inherited))
+    chains, level = _checked(session, request)
+    plan = _plan_rows(request, chains, level)
+    field = "seed" if more.conformations is None else "conformations[{}]"
+    catalog.check_new_rows(store.files, record, [row.spec for row in plan.rows], field)
+    return replace(plan, uses=[record.id])

@@ -1,0 +1,42 @@
+"""Scoring a model on a dataset."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from sqlalchemy.orm import Session
+
+from app.api.routes.predictions import model_info
+from app.api.submission import Plan, Submit, job_route
+from models_store import catalog
+from models_store.jobs.specs import EvaluationRequest
+from models_store.jobs.uploads import reading_bytes
+from models_store.store import Store
+from models_store.tables import DatasetRecord, ModelRecord
+from polyrdm.cost import Cost
+from polyrdm.dataset import Dataset
+from polyrdm.model import Metrics
+from polyrdm.reference.cost import energy_cost
+
+router = APIRouter(tags=["models"])
+
+
+@router.post("/v1/evaluations", summary="Score a model on a dataset", **job_route(Metrics))
+async def submit_evaluation(
+    request: Annotated[EvaluationRequest, Body(examples=[{"model": "butane", "dataset": "butane"}])],
+    submit: Submit,
+) -> Response:
+    """The metrics are also added to the model's entry."""
+    return await submit(request, partial(_plan, submit.service.store))
+
+
+def _plan(store: Store, session: Session, request: EvaluationRequest) -> Plan:
+    model = catalog.find(session, ModelRecord, request.model)
+    source = catalog.find(session, DatasetRecord, request.dataset)
+    with Dataset(store.files.checked(source.file, f"dataset {source.name}")) as dataset:
+        model_info(model).check_dataset(dataset)
+        cost = Cost(memory_bytes=reading_bytes(dataset))
+        for part in dataset.parts if request.energies else ():
+            cost += energy_cost(dataset.chain(part.rows[0]), dataset.level)
+    spec = request.model_dump() | {"model": model.id, "dataset": source.id}
+    return Plan("evaluation", f"{model.name} on {source.name}", spec, cost, "heavy", [model.id, source.id])

@@ -1,0 +1,78 @@
+"""A window of a job's 1-RDM, small enough to draw whatever the chain's length."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from app.api.sending import result_file
+from app.api.service import TheStore
+from polyrdm.analysis.maps import magnitudes
+from polyrdm.chain import as_chain
+from polyrdm.downloads.selection import Selection
+from polyrdm.errors import InputError
+from polyrdm.family import MAX_BLOCKS
+from polyrdm.result.file import ResultFile
+from polyrdm.types import Ints, Name
+
+router = APIRouter(tags=["results"])
+
+USUAL_ORBITALS, MOST_ORBITALS = 1280, 4096
+Index = Annotated[int, Query(ge=0, le=MAX_BLOCKS)]
+
+
+class HeatMap(BaseModel):
+    family: str
+    blocks: int = Field(description="Of the whole chain; the other fields describe the window")
+    first: int
+    first_atom: int
+    sequence: list[str]
+    distances: list[float]
+    block_starts: list[int] = Field(description="The first orbital of each block, and then their number")
+    orbitals_per_pixel: int
+    log10: list[list[float]] = Field(description="Of the largest element in each pixel, from -9")
+
+
+@router.get("/v1/jobs/{id}/heat_map", summary="Show the sizes of the 1-RDM's elements on a run of blocks")
+def get_heat_map(
+    id: Name,
+    store: TheStore,
+    first: Index = 0,
+    count: Annotated[int | None, Query(ge=1, le=MAX_BLOCKS, description="Of blocks")] = None,
+    row: Index = 0,
+) -> HeatMap:
+    with ResultFile(store.files.checked(result_file(store, id), f"job {id}")) as file:
+        layout, chain = Selection(file, "rdm1", row=row).layout, as_chain(file.frames[row])
+        stop = _stop(layout.starts, first, count)
+        pixels = magnitudes(
+            file.stored("rdm1", row, *layout.rows[[first, stop]]).among(np.arange(first, stop))
+        )
+    window = chain.window(first, stop)
+    return HeatMap(
+        family=chain.family.name,
+        blocks=len(chain),
+        first=first,
+        first_atom=chain.first_atoms[first],
+        sequence=list(window.sequence),
+        distances=window.distances.tolist(),
+        block_starts=(layout.starts[first : stop + 1] - layout.starts[first]).tolist(),
+        orbitals_per_pixel=pixels["orbitals_per_pixel"],
+        log10=pixels["series"]["log10"],
+    )
+
+
+def _stop(starts: Ints, first: int, count: int | None) -> int:
+    """One past the window's last block."""
+    if first >= (blocks := len(starts) - 1):
+        raise InputError("first", f"the chain has no such block; give 0 to {blocks - 1}")
+
+    def fitting(orbitals: int) -> int:
+        return max(int(np.searchsorted(starts, starts[first] + orbitals, side="right")) - 1, first + 1)
+
+    stop = fitting(USUAL_ORBITALS) if count is None else min(first + count, blocks)
+    if stop > (last := fitting(MOST_ORBITALS)):
+        raise InputError(
+            "count", f"a map is limited to {MOST_ORBITALS} orbitals; give {last - first} or fewer"
+        )
+    return stop

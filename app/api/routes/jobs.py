@@ -1,0 +1,93 @@
+"""Following, cancelling, retrying and deleting jobs."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
+from sqlalchemy import select
+from sqlalchemy.orm import defer
+
+from app.api.service import Service, TheService, TheStore
+from app.api.submission import Wait, after_waiting, job_response, read_job
+from app.api.views import AnyJob, Page, Paged, Status, job_view
+from models_store.jobs import actions
+from models_store.tables import Job
+from polyrdm.types import Name
+
+router = APIRouter(tags=["jobs"])
+
+LOG_TAIL_BYTES = 2**20
+
+
+@router.get("/v1/jobs", summary="List the jobs, newest first")
+def list_jobs(
+    store: TheStore, paging: Paged, status: Status | None = None, kind: Name | None = None
+) -> Page[AnyJob]:
+    filters = {name: value for name, value in {"status": status, "kind": kind}.items() if value}
+    query = select(Job).filter_by(parent_id=None, **filters).options(defer(Job.spec))
+    with store.read() as session:
+        return paging.page(session, query, Job.id, job_view)
+
+
+@router.get("/v1/jobs/{id}", summary="Show a job, or wait for it to end", response_model=AnyJob)
+async def get_job(id: Name, service: TheService, wait: Wait = 0) -> Response:
+    return job_response(await after_waiting(service, await read_job(service, id), wait))
+
+
+@router.get("/v1/jobs/{id}/request", summary="Show what a job was asked, with names and defaults resolved")
+def get_request(id: Name, store: TheStore) -> dict[str, Any]:
+    with store.read() as session:
+        return actions.find(session, id).spec
+
+
+@router.get("/v1/jobs/{id}/rows", summary="List the rows of a dataset job, which are jobs of their own")
+def list_rows(id: Name, store: TheStore, paging: Paged, status: Status | None = None) -> Page[AnyJob]:
+    with store.read() as session:
+        query = (
+            select(Job).filter_by(parent_id=actions.find(session, id).id, kind="row").options(defer(Job.spec))
+        )
+        query = query.filter_by(status=status) if status else query
+        return paging.page(session, query, Job.id, job_view, newest_first=False)
+
+
+@router.get(
+    "/v1/jobs/{id}/log", summary="Show each attempt's error and PySCF's log", response_class=PlainTextResponse
+)
+def get_log(id: Name, store: TheStore) -> str:
+    with store.read() as session:
+        job = actions.find(session, id)
+    endings = [attempt["error"] or "succeeded" for attempt in job.attempts]
+    sections = []
+    for number, ending in enumerate(endings + ["running"] * (job.lease_expires is not None)):
+        log = store.files.log(job.id, number)
+        text = log.read_bytes()[-LOG_TAIL_BYTES:].decode(errors="replace") if log.exists() else ""
+        sections.append(f"=== attempt {number + 1}: {ending}\n{text}")
+    return "".join(sections)
+
+
+@router.post("/v1/jobs/{id}/cancel", summary="Stop a job; one that has ended stays as it is")
+def cancel_job(id: Name, store: TheStore) -> AnyJob:
+    with store.write() as change:
+        return job_view(actions.cancel(change, id))
+
+
+@router.post("/v1/jobs/{id}/retry", summary="Run a failed or cancelled job again", response_model=AnyJob)
+async def retry_job(id: Name, service: TheService, wait: Wait = 0) -> Response:
+    """Of a dataset, only the rows that did not succeed are computed."""
+    return job_response(await after_waiting(service, await run_in_threadpool(_retry, service, id), wait))
+
+
+@router.delete(
+    "/v1/jobs/{id}", summary="Delete a job that has ended, with its result and logs", status_code=204
+)
+def delete_job(id: Name, store: TheStore) -> None:
+    with store.write() as change:
+        actions.remove(change, id)
+
+
+def _retry(service: Service, job_id: str) -> Job:
+    with service.store.write() as change:
+        job = actions.retry(change, job_id)
+    service.reconciler.announce(job)
+    return job

@@ -1,0 +1,68 @@
+"""Reference calculations."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from app.api.submission import Plan, Submit, checksum, job_route
+from app.api.views import OpenResult
+from models_store import catalog
+from models_store.jobs.specs import ReferenceRequest
+from models_store.tables import Json
+from polyrdm.chain import Chain
+from polyrdm.level import Level, StoredLevel
+from polyrdm.properties import check_properties
+from polyrdm.reference.cost import reference_cost
+from polyrdm.reference.run import check_reference
+
+router = APIRouter(tags=["references"])
+
+EXAMPLE = {"family": "polyethylene", "monomers": 2, "level": {"method": "hf", "basis": "sto-3g"}}
+
+
+class ReferenceResult(OpenResult):
+    energy: float
+    n_orbitals: int
+    n_electrons: int
+    cycles: int
+    started_from: str = Field(description="The source of the SCF's first density")
+    level: StoredLevel
+    program: str
+
+
+@router.post("/v1/references", summary="Run HF, DFT or CCSD on a chain", **job_route(ReferenceResult))
+async def submit_reference(
+    request: Annotated[ReferenceRequest, Body(examples=[EXAMPLE])], submit: Submit
+) -> Response:
+    """A request for a calculation that is queued, running or stored is answered with that job.
+
+    If it asks for other properties, a new job computes those from the stored matrices.
+    """
+    return await submit(request, _plan)
+
+
+def _plan(session: Session, request: ReferenceRequest) -> Plan:
+    chain = request.build(catalog.family(session, request.family))
+    level = check_reference(chain, request.level, request.cumulant_range)
+    cost = reference_cost(chain, level, request.cumulant_range)
+    properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
+    cost += check_properties(properties, chain, level, predicted=False)
+    spec = calculation_spec(chain, level, request.cumulant_range)
+    fingerprint = " ".join([checksum(spec), *properties])
+    label = f"{chain.family.name}, {len(chain)} blocks, {level}"
+    return Plan(
+        "reference", label, spec | {"properties": properties}, cost, "reference", fingerprint=fingerprint
+    )
+
+
+def calculation_spec(chain: Chain, level: Level, cumulant_range: int | None) -> Json:
+    """A `ReferenceRequest` with nothing left to resolve, so that equal calculations have equal specs."""
+    return {
+        "family": chain.family.name,
+        "sequence": chain.sequence,
+        "distances": chain.distances.tolist(),
+        "level": level.model_dump(),
+        "cumulant_range": cumulant_range,
+    }

@@ -1,0 +1,84 @@
+"""The conformations of a dataset, before any has been computed."""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from secrets import randbelow
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from polyrdm.chain import Chain, ChainSpec
+from polyrdm.errors import InputError
+from polyrdm.family import Family
+from polyrdm.level import Level
+from polyrdm.requests import Sampling
+from polyrdm.types import Spec
+
+MAX_DISTANCES = 1_000_000
+_SEEDS = 2**32
+_Sampling = TypeVar("_Sampling", bound=Sampling)
+
+
+def seeded(spec: _Sampling) -> _Sampling:
+    """With the seed that will be used, so that it can be recorded."""
+    drawn = spec.count is not None and spec.seed is None
+    return spec.model_copy(update={"seed": randbelow(_SEEDS)}) if drawn else spec
+
+
+def sampled_chains(spec: Sampling, family: Family) -> list[Chain]:
+    """The rows of a seeded request, checked."""
+    if (spec.count is None) == (spec.conformations is None):
+        raise InputError("count", "give exactly one of count and conformations (a list of distance lists)")
+    if spec.conformations is not None:
+        spec.refuse_beside("conformations", "sequences", "distances", "seed", "sigma")
+        centre = spec.build(family)
+        _check_size("conformations", len(spec.conformations), centre)
+        return [centre.at(row) for row in centre.checked(spec.conformations)]
+    samples = (_sample(spec, centre, turn) for turn, centre in enumerate(_centres(spec, family)))
+    return [row for row in chain.from_iterable(zip_longest(*samples)) if row is not None]
+
+
+def _centres(spec: Sampling, family: Family) -> Iterator[Chain]:
+    if spec.sequences is None:
+        yield spec.build(family)
+        return
+    spec.refuse_beside("sequences", "sequence", "monomers", "distances")
+    if (spec.count or 0) < len(spec.sequences):
+        raise InputError("count", f"it counts the rows of all sequences; give {len(spec.sequences)} or more")
+    for number, blocks in enumerate(spec.sequences):
+        try:
+            yield Chain.build(family, blocks)
+        except InputError as error:
+            raise InputError(f"sequences[{number}]", error.reason) from None
+
+
+def _sample(spec: Sampling, centre: Chain, turn: int) -> list[Chain]:
+    assert spec.count is not None and spec.seed is not None
+    _check_size("count", spec.count, centre)
+    count = len(range(turn, spec.count, len(spec.sequences or [centre])))
+    rows = centre.sample(count, spec.seed + turn * _SEEDS, spec.sigma) + (centre.distances - centre.nominal)
+    try:
+        return [centre.at(row) for row in centre.checked(rows)]
+    except InputError as error:
+        raise InputError("sigma", f"a sampled {error.reason}; give a smaller sigma") from None
+
+
+def _check_size(field: str, rows: int, centre: Chain) -> None:
+    if rows * (len(centre) - 1) > MAX_DISTANCES:
+        raise InputError(
+            field,
+            f"{rows} rows of {len(centre)} blocks exceed the limit of {MAX_DISTANCES} distances; "
+            "give fewer rows or a shorter chain",
+        )
+
+
+class Geometries(Spec):
+    """A file of uncomputed rows, for machines that cannot reach the service."""
+
+    format: Literal["polyrdm-geometries"] = "polyrdm-geometries"
+    version: Literal[1] = 1
+    family: Family
+    level: Level
+    cumulant_range: int | None = None
+    seed: int | None = None
+    rows: list[ChainSpec] = Field(min_length=1)

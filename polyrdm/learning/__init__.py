@@ -1,1 +1,0 @@
-"""Fitting RDM blocks to their environments, and assembling chains from the fits."""

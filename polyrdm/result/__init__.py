@@ -1,0 +1,88 @@
+"""The density matrices of a prediction or a reference, and the sink that collects them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pyscf import gto
+
+from polyrdm.chain import Chain, as_chain
+from polyrdm.level import Level
+from polyrdm.level.molecule import molecule
+from polyrdm.sparse import BlockSparse
+from polyrdm.structure import Frames, Structure
+
+TensorName = Literal["rdm1", "cumulant"]
+
+CONVENTIONS = {
+    "basis": "atomic orbitals in PySCF's order, with atoms in the order of the structure; S is their overlap",
+    "spin": "spin-traced, closed shell",
+    "units": "ångström and hartree",
+    "electron_count": "Tr(D S) = N",
+}
+RDM2_CONVENTIONS = {
+    "rdm2": "G[pqrs] = L[pqrs] + D[pq] D[rs] - D[ps] D[rq] / 2, in the order of PySCF's make_rdm2",
+    "cumulant": "L[pqrs], the connected part of G; the sum over rs of L[pqrs] S[rs] is (D S D / 2 - D)[pq]",
+    "energy": "E = E_nuc + sum h[pq] D[pq] + sum (pq|rs) G[pqrs] / 2",
+}
+
+
+def conventions(level: Level) -> dict[str, str]:
+    return CONVENTIONS | RDM2_CONVENTIONS if level.correlated else CONVENTIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One conformation's matrices. `cumulant` is None unless the level is correlated."""
+
+    structure: Structure
+    level: Level
+    rdm1: BlockSparse
+    cumulant: BlockSparse | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        tensors = "1-RDM" if self.cumulant is None else "1-RDM and cumulant"
+        return f"<{tensors} of {self.structure.name}, {self.rdm1.layout.n_orbitals} orbitals, {self.level}>"
+
+    @property
+    def chain(self) -> Chain:
+        """The structure, if it was built of a family's blocks."""
+        return as_chain(self.structure)
+
+    def molecule(self) -> gto.Mole:
+        """The PySCF molecule in whose orbitals the matrices are given."""
+        return molecule(self.structure, self.level)
+
+    def save(self, path: Path | str) -> None:
+        """In the format that the suffix names. `.h5` holds everything, and `load_result` reads it."""
+        from polyrdm.downloads import save
+
+        save(self, Path(path))
+
+
+class Sink:
+    """Collects the tensors of some frames in memory, piece by piece."""
+
+    def __init__(self, frames: Frames, level: Level) -> None:
+        self.frames, self.level = frames, level
+        self.summary: dict[str, Any] = {}
+        self._pieces: dict[tuple[TensorName, int], list[BlockSparse]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def append(self, name: TensorName, piece: BlockSparse, row: int = 0) -> None:
+        self._pieces[name, row].append(piece)
+
+    def result(self, row: int = 0) -> Result:
+        cumulant = self._tensor("cumulant", row) if self.level.correlated else None
+        return Result(self.frames[row], self.level, self._tensor("rdm1", row), cumulant, self.summary)
+
+    def _tensor(self, name: TensorName, row: int) -> BlockSparse:
+        self._pieces[name, row] = [whole := BlockSparse.join(self._pieces[name, row])]
+        return whole

@@ -1,0 +1,152 @@
+"""The self-describing file that holds a result. docs/method.md has its layout."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+import h5py
+import numpy as np
+from pydantic import TypeAdapter
+
+from polyrdm.chain import Chain
+from polyrdm.errors import InputError
+from polyrdm.family import family_from_json
+from polyrdm.hdf5 import Hdf5Reader, reading, text_attribute
+from polyrdm.level import Level, StoredLevel
+from polyrdm.level.molecule import block_sizes, orbital_labels
+from polyrdm.result import Result, Sink, TensorName, conventions
+from polyrdm.sparse import BlockSparse, Layout, Place, images
+from polyrdm.structure import Frames, Structure
+from polyrdm.types import Floats
+
+FORMAT = "polyrdm-result"
+OF_CHAIN, OF_STRUCTURE = 1, 2
+"""The versions. The first names a family's blocks, and the second lists atoms."""
+
+_STORAGE = (
+    "Block k joins the building blocks places[k], with block_sizes orbitals each, and is "
+    "values[..., offsets[k]:offsets[k + 1]] in C order. D[qp] = D[pq] and L[qpsr] = L[rspq] = L[srqp] = "
+    "L[pqrs] give the blocks that are its images. All other blocks are zero."
+)
+_CHUNK = 2**14
+_PIECE = 2**22
+_parsed_level = lru_cache(TypeAdapter[Level](StoredLevel).validate_json)
+
+
+def write_result(result: Result, path: Path) -> None:
+    with FileSink(Frames.of(result.structure), result.level, path) as sink:
+        sink.append("rdm1", result.rdm1)
+        if result.cumulant is not None:
+            sink.append("cumulant", result.cumulant)
+        sink.summary = result.summary
+
+
+class FileSink(Sink):
+    """Holds no more than a piece in memory. Rows come in order, and all have the layout of the first."""
+
+    def __init__(self, frames: Frames, level: Level, path: Path) -> None:
+        super().__init__(frames, level)
+        self._batch = (len(frames),) if frames.is_batch else ()
+        self._layouts: dict[str, list[Layout]] = {}
+        self._written: dict[tuple[str, int], tuple[int, int]] = {}
+        self._file = file = h5py.File(path, "w", locking=False, rdcc_nbytes=0)
+        described = json.dumps(conventions(level) | {"storage": _STORAGE})
+        file.attrs.update(format=FORMAT, level=level.model_dump_json(), conventions=described)
+        structure, geometry = frames.structure, frames.geometries[() if frames.is_batch else 0]
+        if isinstance(structure, Chain):
+            file.attrs.update(version=OF_CHAIN, family=structure.family.model_dump_json())
+            file.update(sequence=np.array(structure.sequence, "S"), distances=geometry)
+        else:
+            file.attrs.update(version=OF_STRUCTURE)
+            file.update(elements=np.array(structure.elements, "S"), positions=geometry)
+        file["block_sizes"] = block_sizes(structure, level)
+        file["orbital_labels"] = np.array(orbital_labels(structure, level), "S")
+
+    def append(self, name: TensorName, piece: BlockSparse, row: int = 0) -> None:
+        count, start = self._written.get((name, row), (0, 0))
+        self._written[name, row] = count + 1, (stop := start + len(piece.values))
+        if name not in self._layouts:
+            chunks = (*(1 for _ in self._batch), min(max(stop, 1), _CHUNK))
+            shapes = {"shape": (*self._batch, 0), "maxshape": (*self._batch, None), "chunks": chunks}
+            self._file.create_dataset(f"{name}/values", dtype=float, **shapes)
+        values, layouts = self._file[f"{name}/values"], self._layouts.setdefault(name, [])
+        if row == 0:
+            values.resize(stop, axis=len(self._batch))
+            layouts.append(Layout(piece.layout.sizes, piece.layout.places))
+        elif not np.array_equal(piece.layout.places, layouts[count].places):
+            raise ValueError(f"row {row} of {name} has another layout than row 0")
+        values[(*(row for _ in self._batch), slice(start, stop))] = piece.values
+
+    def _tensor(self, name: TensorName, row: int) -> BlockSparse:
+        values = self._file[f"{name}/values"][row if self._batch else ()]
+        return BlockSparse(Layout.join(self._layouts[name]), values)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._file as file:
+            for name, whole in zip(self._layouts, map(Layout.join, self._layouts.values()), strict=True):
+                file[f"{name}/places"], file[f"{name}/offsets"] = whole.places, whole.offsets
+            file.attrs["summary"] = json.dumps(self.summary)
+
+
+class ResultFile(Hdf5Reader):
+    format, newest = FORMAT, OF_STRUCTURE
+
+    def _read_header(self, file: h5py.File) -> None:
+        self.level = _parsed_level(text_attribute(file, "level"))
+        self.summary = json.loads(text_attribute(file, "summary"))
+        self._layouts: dict[str, Layout] = {}
+        if file.attrs["version"] == OF_CHAIN:
+            family, geometry = family_from_json(text_attribute(file, "family")), file["distances"][:]
+            sequence, is_batch = tuple(file["sequence"][:].astype(str).tolist()), geometry.ndim == 2
+            first: Structure = Chain(family, sequence, geometry[0] if is_batch else geometry)
+        else:
+            geometry = file["positions"][:]
+            is_batch = geometry.ndim == 3
+            first = Structure(file["elements"][:].astype(str).tolist(), geometry[0] if is_batch else geometry)
+        self.frames = Frames.of(first, geometry if is_batch else None)
+
+    def rows(self, row: int | None) -> range:
+        """One frame's number, checked, or else all."""
+        if row is not None and not 0 <= row < len(self.frames):
+            raise InputError("row", f"the result has no such conformation; give 0 to {len(self.frames) - 1}")
+        return range(len(self.frames)) if row is None else range(row, row + 1)
+
+    def layout(self, name: TensorName) -> Layout:
+        if name not in self._layouts:
+            with reading():
+                self._layouts[name] = Layout(self._file["block_sizes"][:], self._file[f"{name}/places"][:])
+        return self._layouts[name]
+
+    def tensor(self, name: TensorName, row: int = 0) -> BlockSparse:
+        return BlockSparse(self.layout(name), self._read(name, row, slice(None)))
+
+    def pieces(self, name: TensorName, row: int = 0) -> Iterator[BlockSparse]:
+        """The tensor in pieces of some 32 MB. Blocks that start on one building block stay together."""
+        layout = self.layout(name)
+        firsts = np.unique(layout.places[:, 0], return_index=True)[1]
+        cuts = firsts[np.unique(layout.offsets[firsts] // _PIECE, return_index=True)[1]]
+        for start, stop in pairwise([*cuts, len(layout.places)]):
+            yield self.stored(name, row, start, stop)
+
+    def block(self, name: TensorName, place: Place, row: int = 0) -> Floats:
+        """One block, read alone, with its axes in the order of `place`."""
+        layout = self.layout(name)
+        for number in np.flatnonzero((layout.places == min(images(place))).all(axis=1)).tolist():
+            return self.stored(name, row, number, number + 1).block(place)
+        return np.zeros(layout.shape(place))
+
+    def result(self, row: int = 0) -> Result:
+        (row,) = self.rows(row)
+        cumulant = self.tensor("cumulant", row) if self.level.correlated else None
+        return Result(self.frames[row], self.level, self.tensor("rdm1", row), cumulant, self.summary)
+
+    def stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
+        layout = self.layout(name)
+        values = self._read(name, row, slice(layout.offsets[start], layout.offsets[stop]))
+        return BlockSparse(Layout(layout.sizes, layout.places[start:stop]), values)
+
+    def _read(self, name: TensorName, row: int, span: slice) -> Floats:
+        with reading():
+            return np.asarray(self._file[f"{name}/values"][(row, span) if self.frames.is_batch else span])
