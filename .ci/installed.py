@@ -24,7 +24,7 @@ while True:
         if time.monotonic() > deadline:
             raise
 
-assert {model.name for model in client.models()} >= {"polyethylene", "polyamide", "polyproline2"}
+assert {model.name for model in client.models()} >= {"flexible", "polyethylene", "polyamide", "polyproline2"}
 result = client.predict("polyethylene", monomers=50)
 dm, mol = result.rdm1.dense(), result.molecule()
 assert abs(np.vdot(dm, mol.intor("int1e_ovlp")) - mol.nelectron) < 1e-3

@@ -4,7 +4,18 @@ from typing import Any
 
 import click
 
-from app.commands import analysing, datasets, families, fields, jobs, models, offline, predicting, service
+from app.commands import (
+    analysing,
+    datasets,
+    families,
+    fields,
+    jobs,
+    models,
+    offline,
+    predicting,
+    service,
+    structures,
+)
 from polyrdm import __version__
 from polyrdm.errors import CalculationError, InputError
 
@@ -36,7 +47,7 @@ class Commands(click.Group):
     cls=Commands,
     commands=[
         command
-        for module in (predicting, families, datasets, models, analysing, jobs, service, offline)
+        for module in (predicting, structures, families, datasets, models, analysing, jobs, service, offline)
         for command in module.COMMANDS
     ],
     epilog="Exit codes: 0 done, 1 the calculation failed, 2 bad input, 3 the service is unavailable.",

@@ -157,7 +157,7 @@ def local_energies(study):
     header("Test", "Rows", "Absolute energy RMSE, kcal/mol", "About its mean")
     for test, _, name, _ in TABLE[:-2]:
         dataset = study.dataset(test)
-        found = local_energy(dataset.chain(0), study.model(name).energy, dataset.parts[0].distances)
+        found = local_energy(dataset.chain(0), study.model(name).energy, dataset.parts[0].geometries)
         errors = None if None in found["local_energy"] else found["local_energy"] - dataset.energies
         absolute = "not given" if errors is None else np.sqrt(np.mean(errors**2)) * KCAL_MOL_PER_HARTREE
         spread = np.std(found["local_strain_energy"] - dataset.energies, ddof=1) * KCAL_MOL_PER_HARTREE

@@ -27,5 +27,5 @@ def plain_ccsd(chain: Chain, basis: str) -> tuple[float, Floats]:
 
 
 def _molecule(chain: Chain, basis: str) -> gto.Mole:
-    atoms = list(zip(chain.elements, chain.coordinates, strict=True))
+    atoms = list(zip(chain.elements, chain.positions, strict=True))
     return gto.M(atom=atoms, basis=basis, max_memory=8000, verbose=0)

@@ -18,12 +18,16 @@ from models_store.tables import (
     Json,
     ModelRecord,
     Named,
+    StructureRecord,
     TrainingSource,
 )
 from polyrdm.errors import InputError, listed
 from polyrdm.family import Family, builtin_families, family_from_json
+from polyrdm.structure.ensemble import Ensemble
+from polyrdm.subject import Subject
 
 N = TypeVar("N", bound=Named)
+_Subject = TypeVar("_Subject", bound=Subject)
 
 
 def lookup(session: Session, table: type[N], name: str) -> N | None:
@@ -49,10 +53,30 @@ def versions(session: Session, name: str) -> Sequence[ModelRecord]:
     ).all()
 
 
-def family(session: Session, name: str | None) -> Family:
-    if name is None:
-        raise InputError("family", f"it is missing; give a name such as {listed(builtin_families())}")
+def family(session: Session, name: str) -> Family:
     return parsed_family(find(session, FamilyRecord, name))
+
+
+def structure(session: Session, structure_id: str) -> StructureRecord:
+    if record := session.get(StructureRecord, structure_id):
+        return record
+    raise NotFound(
+        "structure",
+        f"there is no structure {structure_id}; POST /v1/structures uploads a file, and gives its id",
+    )
+
+
+def bound(session: Session, files: Files, spec: _Subject) -> _Subject:
+    """A request with its uploads and any registered family at hand."""
+
+    def ensemble(structure_id: str) -> Ensemble:
+        from polyrdm.structure.stored import stored_ensemble
+
+        return stored_ensemble(
+            files.checked(structure(session, structure_id).file, f"structure {structure_id}")
+        )
+
+    return spec.bound(ensemble, family(session, spec.family) if spec.family else None)
 
 
 def parsed_family(record: FamilyRecord) -> Family:
@@ -98,7 +122,7 @@ def _maker(session: Session, reserved: str) -> Job | None:
     )
 
 
-def delete(change: Change, record: DatasetRecord | ModelRecord) -> None:
+def delete(change: Change, record: DatasetRecord | ModelRecord | StructureRecord) -> None:
     session = change.session
     if isinstance(record, ModelRecord) and record.shipped:
         raise Conflict("model", f"{record.name} ships with the program; only trained models can be deleted")
@@ -135,11 +159,15 @@ def delete_family(session: Session, record: FamilyRecord) -> None:
 def check_new_rows(files: Files, dataset: DatasetRecord, rows: Sequence[Json], field: str) -> None:
     """A repeated row would count twice in training, and flatter a score."""
     from polyrdm.dataset import Dataset  # Most workers' own processes never need the science.
+    from polyrdm.dataset.sampling import subject_of
 
     with Dataset(files.checked(dataset.file, f"dataset {dataset.name}")) as held:
-        known = {(part.sequence, tuple(row)) for part in held.parts for row in part.distances.tolist()}
+        known = {subject_of(held.structure(row)).model_dump_json() for row in range(len(held))}
     for number, row in enumerate(rows):
-        if (tuple(row["sequence"]), tuple(row["distances"])) in known:
+        if (
+            Subject(**{name: row[name] for name in row.keys() & Subject.model_fields}).model_dump_json()
+            in known
+        ):
             raise InputError(
                 field.format(number), f"it repeats a row that {dataset.name} already has; give a new one"
             )

@@ -81,7 +81,7 @@ class DatasetRecord(Named, Base):
     __tablename__ = "datasets"
     noun = "dataset"
 
-    family: Mapped[str]
+    family: Mapped[str] = mapped_column(doc="empty if it is of structures")
     level: Mapped[Json]
     description: Mapped[Json]
     file: Mapped[StoredFile]
@@ -93,7 +93,7 @@ class ModelRecord(Named, Base):
     __tablename__ = "models"
     noun = "model"
 
-    family: Mapped[str]
+    family: Mapped[str] = mapped_column(doc="empty if it is of structures")
     level: Mapped[Json]
     shipped: Mapped[bool] = mapped_column(default=False)
     info: Mapped[Json]
@@ -108,6 +108,22 @@ class ModelRecord(Named, Base):
     @property
     def version(self) -> str:
         return self.file.sha256[:12]
+
+
+class StructureRecord(Base):
+    """An uploaded file of structures, as it was read and checked."""
+
+    __tablename__ = "structures"
+    noun = "structure"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    description: Mapped[Json]
+    file: Mapped[StoredFile]
+    created: Mapped[float] = mapped_column(default=time.time)
+
+    @property
+    def name(self) -> str:
+        return self.id
 
 
 class TrainingSource(Base):
@@ -162,7 +178,9 @@ class Job(Base):
     queue: Mapped[str | None]
     memory_bytes: Mapped[int] = mapped_column(default=0)
     disk_bytes: Mapped[int] = mapped_column(default=0)
-    uses: Mapped[list[str]] = mapped_column(default=list, doc="ids of the datasets and models that it reads")
+    uses: Mapped[list[str]] = mapped_column(
+        default=list, doc="ids of the structures, datasets and models that it reads"
+    )
     makes: Mapped[str | None] = mapped_column(doc="the name that it reserves, such as dataset:pe7")
     fingerprint: Mapped[str | None] = mapped_column(doc="equal for jobs that give the same answer")
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from polyrdm.in_process import scan as scan
     from polyrdm.models import load_model as load_model
     from polyrdm.result import Result as Result
+    from polyrdm.structure import Structure as Structure
+    from polyrdm.structure.reading import read_structures as read_structures
 
 __version__ = "0.1.0"
 
@@ -25,6 +27,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "Client": "client",
     "Result": "result",
+    "Structure": "structure",
+    "read_structures": "structure.reading",
     "load_model": "models",
     **dict.fromkeys(["CalculationError", "InputError"], "errors"),
     **dict.fromkeys(["energies", "load_result", "predict", "relax", "scan"], "in_process"),

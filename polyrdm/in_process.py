@@ -1,16 +1,23 @@
 """What the service does with a model, done here and now. `Client` has methods of the same names."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from polyrdm import mechanics
 from polyrdm.errors import InputError
+from polyrdm.family import Family
 from polyrdm.model import Model
 from polyrdm.models import load_model
 from polyrdm.prediction import run_prediction
 from polyrdm.requests import BatchSpec, PredictionSpec, RelaxationSpec, takes
 from polyrdm.result import Result
 from polyrdm.result.file import ResultFile
+from polyrdm.structure import Structure
+from polyrdm.structure.ensemble import Ensemble
+from polyrdm.structure.reading import read_structures
+from polyrdm.subject import Subject
+
+_Subject = TypeVar("_Subject", bound=Subject)
 
 
 def load_result(path: Path | str, row: int = 0) -> Result:
@@ -21,25 +28,43 @@ def load_result(path: Path | str, row: int = 0) -> Result:
 
 @takes(PredictionSpec, but="conformations")
 def predict(model: Model | Path | str, **fields: Any) -> Result:
-    """A chain's density matrices. The `properties` asked for are in the result's `summary`."""
-    if (spec := PredictionSpec.checked(fields)).conformations is not None:
+    """The density matrices of a chain or a structure. The `properties` asked for are in its `summary`."""
+    if (spec := request(PredictionSpec, fields)).conformations is not None:
         raise InputError("conformations", "predict returns one result; call it with the distances of each")
+    if spec.given and (count := len(spec.frames())) > 1:
+        raise InputError(
+            "structure", f"it has {count} frames; call predict with each of read_structures(path)"
+        )
     return run_prediction(load_model(model), spec).result()
 
 
 @takes(RelaxationSpec)
 def relax(model: Model | Path | str, **fields: Any) -> Result:
     """The prediction at the least energy: free, at a `length` in ångström, or under `tension_nn`."""
-    return mechanics.run_relaxation(load_model(model), RelaxationSpec.checked(fields)).result()
+    return mechanics.run_relaxation(load_model(model), request(RelaxationSpec, fields)).result()
 
 
 @takes(mechanics.ScanSpec)
 def scan(model: Model | Path | str, **fields: Any) -> dict[str, Any]:
     """Energy and force at each of `strains`, with the distances relaxed."""
-    return mechanics.scan(load_model(model), mechanics.ScanSpec.checked(fields))
+    return mechanics.scan(load_model(model), request(mechanics.ScanSpec, fields))
 
 
 @takes(BatchSpec)
 def energies(model: Model | Path | str, **fields: Any) -> dict[str, Any]:
     """The local energy and its gradient, with no matrix predicted."""
-    return mechanics.energies(load_model(model), BatchSpec.checked(fields))
+    return mechanics.energies(load_model(model), request(BatchSpec, fields))
+
+
+def request(kind: type[_Subject], fields: dict[str, Any]) -> _Subject:
+    """With no service, `structure` may be a file's path or a `Structure`, and `family` a `Family`."""
+    structure, family = fields.get("structure"), fields.get("family")
+    family = family if isinstance(family, Family) else None
+    if isinstance(structure, Structure):
+        structure = Ensemble.checked([(Structure(structure.elements, structure.positions), None)])
+    elif isinstance(structure, Path | str):
+        structure = read_structures(structure)
+    names = ({"structure": "given"} if isinstance(structure, Ensemble) else {}) | (
+        {"family": family.name} if family else {}
+    )
+    return kind.checked(fields | names).bound(lambda _: cast(Ensemble, structure), family)

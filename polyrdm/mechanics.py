@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from polyrdm.chain import Chain, as_chain
+from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.model import Model, ModelInfo
@@ -16,6 +16,7 @@ from polyrdm.properties.surface import Surface, local_energy
 from polyrdm.requests import BatchSpec, RelaxationSpec, Straining
 from polyrdm.result import Sink
 from polyrdm.structure import Frames
+from polyrdm.subject import Subject
 from polyrdm.types import Floats, Progress, no_progress
 
 NANONEWTONS = 43.597447
@@ -32,15 +33,18 @@ class ScanSpec(Straining):
 
 def check_energies(info: ModelInfo, spec: BatchSpec) -> Cost:
     frames = requested_frames(info, spec)
-    return _cost(as_chain(frames.structure), 10 * len(frames))
+    return _cost(info.straight(frames.structure), 10 * len(frames))
 
 
 def energies(model: Model, spec: BatchSpec) -> dict[str, Any]:
     """The property `local_energy` with no matrix predicted. In a batch, each value is a list."""
-    frames = requested_frames(model.info, spec)
-    found = local_energy(
-        as_chain(frames.structure), model.energy, frames.geometries if frames.is_batch else None
+    frames, straight = requested_frames(model.info, spec), model.info.straight
+    rows = (
+        np.array([straight(frames[row]).distances for row in range(len(frames))])
+        if spec.given
+        else frames.geometries
     )
+    found = local_energy(straight(frames.structure), model.energy, rows if frames.is_batch else None)
     return found | {"warnings": model.info.warnings}
 
 
@@ -48,7 +52,7 @@ def check_relaxation(info: ModelInfo, spec: RelaxationSpec) -> Cost:
     """The start of a search may lie outside the model's range, because it is moved inside."""
     if spec.length is not None and spec.tension_nn is not None:
         raise InputError("length", "give either length or tension_nn, or neither for a free chain")
-    chain = info.chain(spec)
+    chain = _chain(info, spec)
     if spec.length is not None:
         _check_length(info, chain, spec.length, "length")
     return _cost(chain, 100) + prediction_cost(info, Frames.of(chain), spec.purify, spec.properties)
@@ -59,7 +63,7 @@ def run_relaxation(
 ) -> Sink:
     """Relax, and predict there, into the file at `path` or else into memory."""
     check_relaxation(model.info, spec)
-    chain, tension = relax(model, model.info.chain(spec), spec.length, spec.tension_nn or 0.0)
+    chain, tension = relax(model, _chain(model.info, spec), spec.length, spec.tension_nn or 0.0)
     length, distances = float(chain.distances.sum()), chain.distances.tolist()
     found = {"distances": distances, "length": length, "strain": float(length / chain.nominal.sum() - 1)}
     known = found | {"tension_nn": tension} | local_energy(chain, model.energy)
@@ -75,7 +79,7 @@ def relax(
 
 
 def check_scan(info: ModelInfo, spec: ScanSpec) -> Cost:
-    nominal = (chain := info.chain(spec)).nominal.sum()
+    nominal = (chain := _chain(info, spec)).nominal.sum()
     for number in {int(np.argmin(spec.strains)), int(np.argmax(spec.strains))}:
         _check_length(info, chain, nominal * (1 + spec.strains[number]), f"strains[{number}]")
     return _cost(chain, 60 * len(spec.strains))
@@ -84,7 +88,7 @@ def check_scan(info: ModelInfo, spec: ScanSpec) -> Cost:
 def scan(model: Model, spec: ScanSpec, progress: Progress = no_progress) -> dict[str, Any]:
     """Energy and force against strain, with the distances relaxed at each length."""
     check_scan(model.info, spec)
-    chain = model.info.chain(spec)
+    chain = _chain(model.info, spec)
     surface, lengths = model.energy.surface(chain), chain.nominal.sum() * (1 + np.array(spec.strains))
     forces, points, errors = [], [], []
     for number, length in enumerate(lengths):
@@ -167,6 +171,10 @@ def _check_length(info: ModelInfo, chain: Chain, length: float, field: str) -> N
             f"a strain of {strain:+.3g} is outside the model's range; give a strain from {low:+.3f} to "
             f"{high:+.3f}, which is a length of {nominal * (1 + low):.3f} to {nominal * (1 + high):.3f} Å",
         )
+
+
+def _chain(info: ModelInfo, spec: Subject) -> Chain:
+    return info.straight(info.frames(spec).only())
 
 
 def _cost(chain: Chain, evaluations: int) -> Cost:

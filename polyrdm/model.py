@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import h5py
 from pydantic import Field
 
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
@@ -19,9 +19,11 @@ from polyrdm.properties.surface import EnergyModel
 from polyrdm.result import TensorName
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.structure import Frames, Structure
-from polyrdm.types import Floats, Spec
+from polyrdm.subject import Subject
+from polyrdm.types import Floats, Progress, Spec
 
-FORMAT, VERSION = "polyrdm-model", 1
+FORMAT, OF_FAMILY, OF_STRUCTURES = "polyrdm-model", 1, 2
+"""The format, and its versions."""
 
 
 class Metrics(Spec):
@@ -46,22 +48,24 @@ class Metrics(Spec):
 class ModelInfo(Spec, ABC):
     """Everything about a model but its weights. It is enough to check a request, and checks are cheap."""
 
-    family: Family
+    family: Family | None = None
     level: StoredLevel
     method: str
     warnings: list[str] = Field([])
     metrics: list[Metrics] = Field([])
 
-    def chain(self, spec: ChainSpec) -> Chain:
-        """The chain that a request names, if the model serves its sequence."""
-        if spec.family is not None and spec.family.casefold() != self.family.name.casefold():
-            raise InputError(
-                "family", f"the model is of {self.family.name}, not {spec.family}; leave family out"
-            )
+    def frames(self, spec: Subject) -> Frames:
+        """What a request names, if the model serves its atoms."""
+        frames = spec.frames(self.family)
         self.check_atoms(
-            chain := spec.build(self.family), "sequence" if spec.monomers is None else "monomers"
+            frames.structure,
+            "structure" if spec.given else "sequence" if spec.monomers is None else "monomers",
         )
-        return chain
+        return frames
+
+    def straight(self, structure: Structure) -> Chain:
+        """The chain of the model's family that the atoms are."""
+        raise _no_blocks()
 
     def check_dataset(self, dataset: Dataset) -> None:
         if dataset.level != self.level:
@@ -93,6 +97,18 @@ class ModelInfo(Spec, ABC):
         raise _no_blocks()
 
 
+class Training(Protocol):
+    """Of the first so many rows of each of some datasets.
+
+    Making one checks the input, and reads no matrix.
+    """
+
+    @property
+    def cost(self) -> Cost: ...
+
+    def run(self, progress: Progress) -> "Model": ...
+
+
 class Stream(Protocol):
     """Gives each tensor's name, the frame's number and a piece. Then `summaries` has one for each frame."""
 
@@ -106,10 +122,11 @@ class Model(ABC):
     info: ModelInfo
 
     def __repr__(self) -> str:
-        return f"<Model of {self.family.name}, {self.level}, {self.info.method}>"
+        subject = self.family.name if self.family else "structures"
+        return f"<Model of {subject}, {self.level}, {self.info.method}>"
 
     @property
-    def family(self) -> Family:
+    def family(self) -> Family | None:
         return self.info.family
 
     @property
@@ -141,7 +158,11 @@ class Model(ABC):
 
     def save(self, path: Path | str) -> None:
         with h5py.File(path, "w", locking=False) as file:
-            file.attrs.update(format=FORMAT, version=VERSION, info=self.info.model_dump_json())
+            file.attrs.update(
+                format=FORMAT,
+                version=OF_FAMILY if self.family else OF_STRUCTURES,
+                info=self.info.model_dump_json(),
+            )
             self.write(file)
 
 

@@ -6,7 +6,7 @@ from math import hypot
 from pathlib import Path
 from typing import Any
 
-from polyrdm.chain import Chain
+from polyrdm.chain import Chain, as_chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import block_sizes, n_electrons
@@ -32,7 +32,9 @@ def predict(
     properties: Iterable[Property] = (),
 ) -> Result:
     """One geometry, in memory."""
-    model.info.check_atoms(structure, "sequence")
+    model.info.check_atoms(structure, "sequence" if isinstance(structure, Chain) else "structure")
+    if not extrapolate:
+        model.info.check_geometry(Frames.of(structure))
     return predict_frames(model, Frames.of(structure), purify, extrapolate, list(properties)).result()
 
 
@@ -53,8 +55,10 @@ def raw_rdm1s(
 def requested_frames(info: ModelInfo, spec: BatchSpec) -> Frames:
     if spec.conformations is not None and spec.distances is not None:
         raise InputError("conformations", "give either distances or conformations, not both")
-    chain = info.chain(spec)
-    frames = Frames.of(chain, chain.checked(spec.conformations) if spec.conformations else None)
+    frames = info.frames(spec)
+    if spec.conformations:
+        spec.refuse_beside("conformations", "structure")
+        frames = Frames.of(chain := as_chain(frames.structure), chain.checked(spec.conformations))
     if not spec.extrapolate:
         info.check_geometry(frames)
     return frames
@@ -69,10 +73,16 @@ def prediction_cost(info: ModelInfo, frames: Frames, purify: bool | None, proper
     one = info.cost(frames.structure, info.purifies(purify))
     if (size := one.disk_bytes * len(frames)) > MAX_RESULT_BYTES:
         raise InputError(
-            "conformations" if frames.is_batch else "sequence",
+            "structure"
+            if not isinstance(frames.structure, Chain)
+            else "conformations"
+            if frames.is_batch
+            else "sequence",
             f"the result would take {size / 2**30:.0f} GB, above the limit of {MAX_RESULT_BYTES // 2**30}; "
             "ask for a shorter chain or fewer conformations",
         )
+    if "local_energy" in properties:
+        info.straight(frames.structure)
     # Properties read a frame whole.
     one += Cost(memory_bytes=one.memory_bytes + 2 * one.disk_bytes * bool(properties))
     return (one + check_properties(properties, frames.structure, info.level)) * len(frames)
@@ -82,8 +92,10 @@ def run_prediction(
     model: Model, spec: PredictionSpec, path: Path | None = None, progress: Progress = no_progress
 ) -> Sink:
     """A request, into the file at `path` or else into memory."""
-    frames = requested_frames(model.info, spec)
-    return predict_frames(model, frames, spec.purify, spec.extrapolate, spec.properties, path, progress)
+    frames, known = requested_frames(model.info, spec), {"warnings": model.info.warnings + spec.notes}
+    return predict_frames(
+        model, frames, spec.purify, spec.extrapolate, spec.properties, path, progress, known
+    )
 
 
 def predict_frames(
@@ -96,10 +108,8 @@ def predict_frames(
     progress: Progress = no_progress,
     known: dict[str, Any] | None = None,
 ) -> Sink:
-    """Frames whose atoms the model serves. `known` begins the summary. A file may be of any size."""
+    """Frames that have been checked. `known` adds to the summary. A file may be of any size."""
     info, level, structure = model.info, model.level, frames.structure
-    if not extrapolate:
-        info.check_geometry(frames)
     purified, sizes, summaries = info.purifies(purify), block_sizes(structure, level), []
     step = max(
         _BYTES_AT_ONCE * len(frames) // prediction_cost(info, frames, purify, properties).disk_bytes, 1
@@ -114,19 +124,22 @@ def predict_frames(
             summaries += stream.summaries
         for row, summary in enumerate(summaries if properties else ()):
             summary |= _properties(model, sink.result(row), purified, properties)
-        sink.summary = (known or {}) | {
+        sink.summary = {
             "n_orbitals": int(sizes.sum()),
             "n_electrons": n_electrons(structure, level),
             "purified": purified,
             "warnings": info.warnings,
             "conventions": conventions(level),
             **frames.gathered(summaries),
+            **(known or {}),
         }
     return sink
 
 
 def _properties(model: Model, result: Result, purified: bool, names: list[Property]) -> dict[str, Any]:
-    found = compute_properties(result, names, model.energy if "local_energy" in names else None)
+    found = compute_properties(result, [name for name in names if name != "local_energy"])
+    if "local_energy" in names:
+        found |= local_energy(model.info.straight(result.structure), model.energy)
     if "energy" in found and model.level.correlated:
         found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
     return found
@@ -136,7 +149,7 @@ def _correlated_error(model: Model, result: Result, purified: bool, found: float
     """No equation measures it, so it is the distance from a second opinion, with that opinion's own error."""
     local: dict[str, Any] = {}
     with suppress(InputError):
-        local = local_energy(result.chain, model.energy)
+        local = local_energy(model.info.straight(result.structure), model.energy)
     if local.get("local_energy") is not None:
         return hypot(found - local["local_energy"], local["local_energy_rmse"])
     pure = result if purified else predict(model, result.structure, purify=True, extrapolate=True)

@@ -9,9 +9,9 @@ from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from polyrdm.chain import ChainSpec
 from polyrdm.errors import listed
 from polyrdm.family import MAX_BLOCKS
+from polyrdm.subject import Given, Subject
 from polyrdm.types import Distances, Name, Spec
 
 MAX_CONFORMATIONS = 10_000
@@ -21,7 +21,7 @@ _ANY_CASE = BeforeValidator(lambda text: text.lower() if isinstance(text, str) e
 Property = Literal[
     "energy", "local_energy", "dipole", "charges", "bond_orders", "levels", "occupations", "gradient"
 ]
-Method = Annotated[Literal["weighted", "paper"], _ANY_CASE]
+Method = Annotated[Literal["weighted", "paper", "flexible"], _ANY_CASE]
 Steps = Annotated[int, Field(ge=0, le=40, strict=True)]
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Text = Annotated[
@@ -44,7 +44,7 @@ class Purifying(Spec):
     purify: bool | None = Field(None, description="By default true, except for the paper's model")
 
 
-class BatchSpec(ChainSpec):
+class BatchSpec(Subject):
     conformations: Annotated[list[Distances], Field(fail_fast=True)] | None = Field(
         None,
         min_length=1,
@@ -58,7 +58,7 @@ class PredictionSpec(Purifying, Properties, BatchSpec):
     pass
 
 
-class RelaxationSpec(Purifying, Properties, ChainSpec):
+class RelaxationSpec(Purifying, Properties, Subject):
     """Free unless `length` or `tension_nn` is given. `distances`, if given, are where the search starts."""
 
     length: Number | None = Field(
@@ -67,7 +67,7 @@ class RelaxationSpec(Purifying, Properties, ChainSpec):
     tension_nn: Number | None = Field(None, ge=-1000, le=1000, description="Nanonewtons; negative compresses")
 
 
-class Straining(ChainSpec):
+class Straining(Subject):
     strains: list[Number] = Field(
         [step / 100 for step in range(-4, 5)],
         min_length=1,
@@ -102,8 +102,9 @@ class Calculating(Spec):
     )
 
 
-class Sampling(ChainSpec):
-    """Either `count` conformations drawn around the chain's distances, or the given `conformations`."""
+class Sampling(Subject):
+    """Either `count` conformations drawn around the chain's distances, the given `conformations`,
+    or the frames of structures."""
 
     sequences: list[Blocks] | None = Field(
         None,
@@ -112,15 +113,28 @@ class Sampling(ChainSpec):
         fail_fast=True,
         description="In place of one chain: several sequences or monomer counts, which the rows take in turn",
     )
-    count: int | None = Field(None, ge=1, le=MAX_ROWS, strict=True, description="How many to draw")
+    structures: list[Given] | None = Field(
+        None, min_length=1, max_length=1000, fail_fast=True, description="In place of one structure: several"
+    )
+    count: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_ROWS,
+        strict=True,
+        description="How many to draw, or how many frames to take, evenly spaced",
+    )
     seed: int | None = Field(None, ge=0, lt=2**63, strict=True, description="Drawn afresh if left out")
     sigma: float = Field(
         0.05, ge=0, le=0.5, strict=True, description="Their spread, as a fraction of nominal"
     )
     conformations: list[Distances] | None = Field(None, min_length=1, max_length=MAX_ROWS, fail_fast=True)
 
+    @property
+    def given(self) -> list[Given]:
+        return super().given + (self.structures or [])
 
-class ReferenceSpec(Properties, Calculating, ChainSpec):
+
+class ReferenceSpec(Properties, Calculating, Subject):
     pass
 
 
@@ -153,7 +167,10 @@ class Settings(Spec):
 
 
 class TrainingSpec(Spec):
-    method: Method = Field("weighted", description="weighted or paper")
+    method: Method | None = Field(
+        None,
+        description="weighted (the default for chains), paper, or flexible (the default for structures)",
+    )
     max_conformations: int | None = Field(None, ge=1, strict=True, description="The first n of each dataset")
     holdout: int = Field(0, ge=0, strict=True, description="How many of those rows to set aside and score")
     settings: Settings = Settings()

@@ -10,13 +10,13 @@ from polyrdm.axial.training import AxialTraining
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.evaluation import score
-from polyrdm.model import Model
+from polyrdm.model import Model, Training
 from polyrdm.requests import TrainingSpec
 from polyrdm.structure import Structure
 from polyrdm.types import Progress, no_progress
 
 
-def check_training(datasets: Sequence[Dataset], spec: TrainingSpec) -> AxialTraining:
+def check_training(datasets: Sequence[Dataset], spec: TrainingSpec) -> Training:
     """Raise whatever `train` would about its input, without reading a matrix."""
     if not datasets:
         raise InputError("datasets", "give at least one")
@@ -27,7 +27,13 @@ def check_training(datasets: Sequence[Dataset], spec: TrainingSpec) -> AxialTrai
                 f"its level, {dataset.level}, differs from the first's, {datasets[0].level}; "
                 "a model is of one level",
             )
-    return AxialTraining(datasets, [rows.start for rows in _held_out(datasets, spec)], spec)
+    counts = [rows.start for rows in _held_out(datasets, spec)]
+    method = spec.method or ("weighted" if all(dataset.family for dataset in datasets) else "flexible")
+    if method != "flexible":
+        return AxialTraining(datasets, counts, spec.model_copy(update={"method": method}))
+    from polyrdm.flexible.training import FlexibleTraining  # The axial methods are spared Numba's import.
+
+    return FlexibleTraining(datasets, counts, spec)
 
 
 def train(
@@ -43,7 +49,7 @@ def train(
     metrics = (
         [score(model, served).model_copy(update={"dataset": "holdout"})] if unscored < spec.holdout else []
     )
-    note = f"{unscored} held-out rows were not scored: they are repeats, or of unserved sequences."
+    note = f"{unscored} held-out rows were not scored: they are repeats, or of atoms that it does not serve."
     warnings = model.info.warnings + [note] * bool(unscored)
     return replace(model, info=model.info.model_copy(update={"metrics": metrics, "warnings": warnings}))
 

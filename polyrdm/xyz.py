@@ -1,8 +1,7 @@
 """Chains to and from XYZ files, in ångström."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from math import dist, isfinite
+from collections.abc import Iterable, Sequence
+from math import dist
 from statistics import median
 from typing import NamedTuple
 
@@ -12,26 +11,18 @@ from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
 from polyrdm.structure import Structure
-from polyrdm.structure.elements import ELEMENTS
+from polyrdm.structure.xyz_frames import Atom, xyz_frames
 
 TOLERANCE = 0.002
 """Ångström that an atom may lie from its place in a rigid block. Three decimals are enough."""
 
-_BY_NUMBER = {str(number): symbol for number, symbol in enumerate(ELEMENTS, start=1)}
 _Point = tuple[float, ...]
-
-
-class _Atom(NamedTuple):
-    number: int
-    line: int
-    element: str
-    position: _Point
 
 
 class _Misfit(InputError):
     """The likeliest reading has the most atoms `fitted`, or the least `share` of a block wrong."""
 
-    def __init__(self, atom: _Atom, fitted: int, reason: str, share: float = 1) -> None:
+    def __init__(self, atom: Atom, fitted: int, reason: str, share: float = 1) -> None:
         super().__init__(f"line {atom.line}", f"atom {atom.number} ({atom.element}) does not fit: {reason}")
         self.fitted, self.share = fitted, share
 
@@ -56,7 +47,7 @@ def read_xyz(text: str, families: Sequence[Family]) -> list[Chain]:
     The atoms come block by block, as the family lists them. The chain may be shifted, but not turned.
     """
     chains: list[Chain] = []
-    for atoms in _frames(text):
+    for atoms, _ in xyz_frames(text):
         chains.append(_recognised(atoms, [chains[0].family] if chains else families))
         if chains[-1].sequence != chains[0].sequence:
             raise InputError(f"line {atoms[0].line}", "this frame is another sequence; give it its own file")
@@ -65,36 +56,7 @@ def read_xyz(text: str, families: Sequence[Family]) -> list[Chain]:
     return chains
 
 
-def _frames(text: str) -> Iterator[list[_Atom]]:
-    lines = enumerate(text.splitlines(), start=1)
-    filled = ((line, words.split()) for line, words in lines if words.strip())
-    for start, (count, *rest) in filled:
-        if rest or not (count.isdecimal() and len(count) < 10 and int(count)):
-            raise InputError(f"line {start}", "a frame should begin here, with the number of its atoms alone")
-        next(lines, None)
-        atoms = [_atom(number, *row) for number, row in enumerate(islice(filled, int(count)), start=1)]
-        if len(atoms) < int(count):
-            raise InputError(
-                f"line {start}",
-                f"it announces {count} atoms, but {len(atoms)} follow the comment line; correct the count",
-            )
-        yield atoms
-
-
-def _atom(number: int, line: int, words: list[str]) -> _Atom:
-    element = _BY_NUMBER.get(words[0], words[0].capitalize())
-    try:
-        position = tuple(map(float, words[1:4]))
-    except ValueError:
-        position = ()
-    if element not in ELEMENTS or len(position) < 3 or not all(map(isfinite, position)):
-        raise InputError(
-            f"line {line}", "give an element, then x, y and z with decimal points: C 0.42 0 1.28"
-        )
-    return _Atom(number, line, element, position)
-
-
-def _recognised(atoms: list[_Atom], families: Iterable[Family]) -> Chain:
+def _recognised(atoms: list[Atom], families: Iterable[Family]) -> Chain:
     misfits = []
     for family in families:
         try:
@@ -105,7 +67,7 @@ def _recognised(atoms: list[_Atom], families: Iterable[Family]) -> Chain:
     raise InputError(likeliest.field, likeliest.message)
 
 
-def _chain(atoms: list[_Atom], family: Family) -> Chain:
+def _chain(atoms: list[Atom], family: Family) -> Chain:
     options, _ = family.caps
     placed: list[_Placement] = []
     tried: list[_Placement] = []
@@ -125,7 +87,7 @@ def _chain(atoms: list[_Atom], family: Family) -> Chain:
     return Chain.build(family, [found.name for found in placed], np.diff(planes).round(8))
 
 
-def _placement(atoms: list[_Atom], done: int, family: Family, name: str, axis: _Point) -> _Placement:
+def _placement(atoms: list[Atom], done: int, family: Family, name: str, axis: _Point) -> _Placement:
     """How the atoms after the first `done` fit a block. `axis` is the chain's x and y, once known."""
     block = family.blocks[name]
     pairs = list(zip(atoms[done : done + len(block)], block, strict=False))

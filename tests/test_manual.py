@@ -15,7 +15,9 @@ RELEASED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/data/
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/client.md", *RELEASED])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/client.md", "docs/structures.md", *RELEASED]
+)
 def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
     blocks = BLOCK.findall((ROOT / page).read_text())
     assert blocks
@@ -32,7 +34,9 @@ def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
                 exec(code, notebook)
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))])
+@pytest.mark.parametrize(
+    "page", ["README.md", "CHANGELOG.md", *(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+)
 def test_the_links_of_a_page_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", (ROOT / page).read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)

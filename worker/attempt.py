@@ -19,11 +19,12 @@ from models_store.tables import DatasetRecord, Job, ModelRecord
 from polyrdm import models
 from polyrdm.dataset import Dataset
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.family import Family
 from polyrdm.model import Model
+from polyrdm.subject import Subject
 from polyrdm.types import Progress, Spec
 
 S = TypeVar("S", bound=Spec)
+_Subject = TypeVar("_Subject", bound=Subject)
 log = logging.getLogger(__name__)
 
 
@@ -52,9 +53,9 @@ class Attempt:
     def spec(self, kind: type[S]) -> S:
         return kind.model_validate(self.job.spec)
 
-    def family(self, name: str | None) -> Family:
+    def subject(self, kind: type[_Subject]) -> _Subject:
         with self.store.read() as session:
-            return catalog.family(session, name)
+            return catalog.bound(session, self.store.files, self.spec(kind))
 
     def model(self, model_id: str) -> Model:
         return load_model(self.store, model_id)

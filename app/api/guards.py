@@ -19,9 +19,10 @@ from models_store.jobs.capacity import readable
 from models_store.settings import Settings
 from polyrdm.errors import InputError, listed
 from polyrdm.files import without_repeats
+from polyrdm.structure.reading import MAX_BYTES
 
 OPEN_PATH = "/health"
-IMPORT_PATH = "/v1/datasets/import"
+IMPORT_PATH, STRUCTURES_PATH = "/v1/datasets/import", "/v1/structures"
 _BROWSER_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
@@ -47,7 +48,11 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers, received = Headers(scope=scope), 0
-        limit = self._settings.max_import if scope["path"] == IMPORT_PATH else self._settings.max_body
+        uploads = {
+            IMPORT_PATH: self._settings.max_import,
+            STRUCTURES_PATH: min(self._settings.max_import, MAX_BYTES),
+        }
+        limit = uploads.get(scope["path"], self._settings.max_body)
 
         async def receive_counted() -> Message:
             nonlocal received

@@ -13,11 +13,13 @@ from sqlalchemy.orm import Session
 
 from app.api.service import Service
 from app.api.views import JobView, job_view
+from models_store import catalog
 from models_store.files import StoredFile
 from models_store.jobs import actions
 from models_store.settings import Queue
 from models_store.tables import Job, Json, new_id
 from polyrdm.cost import Cost
+from polyrdm.subject import Subject
 from polyrdm.types import Spec
 
 S = TypeVar("S", bound=Spec)
@@ -100,7 +102,12 @@ class Submission:
         with self.service.store.read() as session:
             if earlier := actions.repeated(session, self.key, identity):
                 return earlier
-            planned = plan(session, request)
+            subject = (
+                catalog.bound(session, self.service.store.files, request)
+                if isinstance(request, Subject)
+                else request
+            )
+            planned = plan(session, subject)
         new = Job(**planned.columns())
         rows = [row.columns() | {"position": position} for position, row in enumerate(planned.rows)]
         with self.service.store.write() as change:

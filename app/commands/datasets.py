@@ -23,9 +23,10 @@ class SamplingOptions:
     sigma: float | None
     sequences: list[int] | None
 
-    def fields(self, chain: ChainOptions, family: str, shell: Shell) -> dict[str, Any]:
+    def fields(self, chain: ChainOptions, family: str | None, shell: Shell) -> dict[str, Any]:
         """A file's conformations are computed as they are. With a count, rows are drawn around the chain."""
-        fields = chain.fields(shell.client.family(family)) if given(**vars(chain)) else {}
+        is_named = chain.structure or given(**vars(chain) | {"structure": None})
+        fields = chain.fields(shell.client.family(family) if family else None) if is_named else {}
         if self.count is None and (chain.xyz or chain.csv) and "distances" in fields:
             fields["conformations"] = [fields.pop("distances")]
         return fields | given(**vars(self))
@@ -48,17 +49,23 @@ def datasets() -> None:
 
 @datasets.command()
 @click.argument("name")
-@click.argument("family")
+@click.argument("family", required=False)
 @with_chain
 @with_sampling
 @with_level
 @with_job_shell
 def compute(
-    name: str, family: str, chain: ChainOptions, sampling: SamplingOptions, level: LevelOptions, shell: Shell
+    name: str,
+    family: str | None,
+    chain: ChainOptions,
+    sampling: SamplingOptions,
+    level: LevelOptions,
+    shell: Shell,
 ) -> None:
-    """Draw conformations and compute them.
+    """Draw conformations and compute them, or compute the frames of structures.
 
     \b
+    polyrdm datasets compute ethanol --structure trajectory.xyz --count 50
     polyrdm datasets compute pe5 polyethylene --monomers 5 --count 40 --method hf --basis sto-3g
     """
     fields = sampling.fields(chain, family, shell) | level.fields()
@@ -77,13 +84,13 @@ def extend(name: str, chain: ChainOptions, sampling: SamplingOptions, shell: She
 
 
 @datasets.command()
-@click.argument("family")
+@click.argument("family", required=False)
 @with_chain
 @with_sampling
 @with_level
 @with_shell
 def geometries(
-    family: str, chain: ChainOptions, sampling: SamplingOptions, level: LevelOptions, shell: Shell
+    family: str | None, chain: ChainOptions, sampling: SamplingOptions, level: LevelOptions, shell: Shell
 ) -> None:
     """Print uncomputed conformations, as the JSON that `polyrdm compute` reads."""
     fields = sampling.fields(chain, family, shell) | level.fields()
@@ -141,7 +148,7 @@ def _row(dataset: "DatasetEntry") -> dict[str, object]:
         "family": dataset.family,
         "level": display.level_name(dataset.level),
         "rows": dataset.rows,
-        "blocks": [len(part["sequence"]) for part in dataset.parts],
+        "of": [part.get("formula") or f"{len(part['sequence'])} blocks" for part in dataset.parts],
         "created": display.moment(dataset.created),
     }
 

@@ -60,7 +60,11 @@ def fields(data: Mapping[str, Any]) -> str:
 
 def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
     """A job's result. Charges get a table by block, named from `sequence`, and a scan a table by strain."""
-    rest = {name: value for name, value in result.items() if name not in ("conventions", "worst_block")}
+    rest = {
+        name: value
+        for name, value in result.items()
+        if name not in ("conventions", "worst_block", "least_sure")
+    }
     tables, warnings = [], rest.pop("warnings", [])
     if "force_nn" in rest:
         curves = {name: rest.pop(name) for name, value in dict(rest).items() if isinstance(value, list)}
@@ -69,6 +73,8 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
         )
     if isinstance(rest.get("charges"), dict):
         tables.append(_charges(rest.pop("charges"), sequence))
+    if isinstance(result.get("least_sure", [[]])[0], dict):
+        rest["least_sure_atoms"] = [entry["atom"] for entry in result["least_sure"]]
     if "schemes" in rest:
         rest["schemes"] = [{"scheme": name, "scores": scores} for name, scores in rest["schemes"].items()]
     for name in ("metrics", "curves", "points", "schemes", "outlook"):
@@ -89,7 +95,7 @@ def moment(time: datetime) -> str:
 def _charges(charges: Mapping[str, Any], sequence: Sequence[str]) -> str:
     count = len(charges["mulliken"]["blocks"])
     rows = table(
-        {"block": block, "name": sequence[block] if sequence else None}
+        {"block" if sequence else "atom": block, "name": sequence[block] if sequence else None}
         | {scheme: round(found["blocks"][block], 6) + 0.0 for scheme, found in charges.items()}
         for block in range(min(count, _LONGEST_TABLE))
     )

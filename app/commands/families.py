@@ -12,6 +12,7 @@ from app.commands.inputs import (
     LevelOptions,
     given,
     sequence_of,
+    with_blocks,
     with_chain,
     with_level,
     with_properties,
@@ -66,7 +67,7 @@ def delete(name: str, shell: Shell) -> None:
 
 @click.command()
 @click.argument("family")
-@with_chain
+@with_blocks
 @with_shell
 def xyz(family: str, chain: ChainOptions, shell: Shell) -> None:
     """Print a chain's atoms as XYZ.
@@ -88,26 +89,26 @@ def xyz(family: str, chain: ChainOptions, shell: Shell) -> None:
 
 
 @click.command()
-@click.argument("family")
+@click.argument("family", required=False)
 @with_chain
 @with_level
 @with_properties
 @with_outputs
 @with_job_shell
 def reference(
-    family: str,
+    family: str | None,
     chain: ChainOptions,
     level: LevelOptions,
     properties: list[str],
     outputs: Outputs,
     shell: Shell,
 ) -> None:
-    """Run HF, DFT or CCSD on a chain, on the service."""
+    """Run HF, DFT or CCSD on a family's chain or on a structure, on the service."""
     if shell.detach and outputs:
         raise InputError(
             "--detach", "it writes no files; fetch them later with `polyrdm jobs wait ID -o FILE`"
         )
-    definition = shell.client.family(family)
+    definition = shell.client.family(family) if family else None
     fields = chain.fields(definition, batch=False) | level.fields() | given(properties=properties)
     job = shell.client.submit.reference(family, **fields)
     shell.finish(job, outputs.download, sequence_of(definition, fields))

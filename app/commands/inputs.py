@@ -29,9 +29,18 @@ class ChainOptions:
     strain: float | None
     xyz: Path | None
     csv: Path | None
+    structure: tuple[str, ...] = ()
+    cluster: bool | None = None
 
-    def fields(self, family: "Family", batch: bool = True) -> dict[str, Any]:
+    def fields(self, family: "Family | None", batch: bool = True) -> dict[str, Any]:
         """The request's fields. Several frames or rows are `conformations`, if `batch` allows."""
+        if self.structure:
+            for name in given(**vars(self)).keys() - {"structure", "cluster"}:
+                raise InputError(f"--{name}", "it has no meaning beside --structure; leave one of them out")
+            files = {"structures": self.structure} if self.structure[1:] else {"structure": self.structure[0]}
+            return files | given(cluster=self.cluster)
+        if family is None:
+            raise InputError("--structure", "give a structure's file, or else a family and a chain of it")
         from polyrdm.chain import ChainSpec
 
         geometry = given(distances=self.distances, strain=self.strain, xyz=self.xyz, csv=self.csv)
@@ -39,7 +48,9 @@ class ChainOptions:
         if len(geometry) > 1:
             raise InputError(f"--{min(geometry)}", "give only one of --distances, --strain, --xyz and --csv")
         if len(blocks) + bool(self.xyz) != 1:
-            raise InputError("--monomers", "give exactly one of --monomers, --sequence and --xyz")
+            raise InputError(
+                "--monomers", "give exactly one of --monomers, --sequence, --xyz and --structure"
+            )
         if self.strain is not None:
             nominal = ChainSpec.checked(blocks).build(family).nominal
             return blocks | {"distances": (nominal * (1 + self.strain)).tolist()}
@@ -68,13 +79,13 @@ class ChainOptions:
         return list(frames[0].sequence), [frame.distances.tolist() for frame in frames]
 
 
-def sequence_of(family: "Family", fields: Mapping[str, Any]) -> list[str]:
+def sequence_of(family: "Family | None", fields: Mapping[str, Any]) -> list[str]:
+    if family is None or "structure" in fields:
+        return []
     return list(fields.get("sequence") or family.sequence(fields["monomers"]))
 
 
-with_chain = bundle(
-    "chain",
-    ChainOptions,
+_CHAIN = (
     field("BatchSpec", "monomers", "-n", "--monomers"),
     field("BatchSpec", "sequence"),
     field("BatchSpec", "distances"),
@@ -83,6 +94,19 @@ with_chain = bundle(
         "--xyz", type=EXISTING_FILE, help="Read the chain from an XYZ file, a conformation a frame."
     ),
     click.option("--csv", type=EXISTING_FILE, help="Read distances from a table, a conformation a row."),
+)
+with_blocks = bundle("chain", ChainOptions, *_CHAIN)
+with_chain = bundle(
+    "chain",
+    ChainOptions,
+    click.option(
+        "--structure",
+        multiple=True,
+        metavar="FILE",
+        help="XYZ, PDB, SDF, MOL, MOL2 or GRO, or an upload's id. A dataset takes several.",
+    ),
+    field("BatchSpec", "cluster"),
+    *_CHAIN,
 )
 
 

@@ -110,7 +110,7 @@ def show(model: str, shell: Shell) -> None:
     """Show a model's level, settings, training data and scores."""
     local = shell.local_model(model)
     info = (local.info if local else shell.client.model(model)).model_dump(mode="json")
-    if local:
+    if local and local.family:
         info["family"] = local.family.name
     brief = {name: info[name] for name in ("family", "level", "method", "settings", "metrics", "warnings")}
     brief["level"] = display.level_name(info["level"])
@@ -118,7 +118,8 @@ def show(model: str, shell: Shell) -> None:
         {
             "trained on": data.get("name", "a file"),
             "rows": data["rows"],
-            "blocks": [*map(len, data["sequences"])],
+            "blocks": [*map(len, data.get("sequences", []))] or None,
+            "molecules": data.get("formulas"),
         }
         for data in info["datasets"]
     )

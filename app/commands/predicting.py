@@ -17,12 +17,14 @@ from app.commands.inputs import (
 )
 from app.commands.outputs import Outputs, with_outputs, with_selected_outputs
 from app.commands.shell import EXISTING_FILE, Shell, with_shell
+from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
     from polyrdm.model import Model
 
 _MODEL = (
-    "MODEL is a shipped model (polyethylene, polyamide, polyproline2) or a model file, which need no "
+    "MODEL is a shipped model (flexible, polyethylene, polyamide, polyproline2) or a model file, which need "
+    "no "
     "service, or the name of a model on the service."
 )
 
@@ -30,15 +32,17 @@ _MODEL = (
 @click.command(epilog=_MODEL)
 @click.argument("model")
 @with_chain
+@click.option("--family", help="The chain's, if the model is of no one family.")
 @with_properties
 @with_purify
 @with_extrapolate
 @with_outputs
 @with_shell
 def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **options: Any) -> None:
-    """Predict a chain's density matrices.
+    """Predict the density matrices of a structure or a chain.
 
     \b
+    polyrdm predict flexible --structure coil.pdb -p charges -o coil.h5
     polyrdm predict polyethylene --monomers 50 -o pe50.npz
     polyrdm predict polyamide --monomers 6 --strain 0.02 -p charges,dipole
     """
@@ -100,15 +104,21 @@ def _run(
     shell: Shell,
     outputs: Outputs | None = None,
 ) -> None:
-    model = shell.local_model(name)
-    family = model.family if model else shell.client.family(shell.client.model(name).family)
+    is_upload = any("." not in structure for structure in chain.structure)
+    model = None if is_upload else shell.local_model(name)
+    named = options.get("family") or (None if model else shell.client.model(name).family)
+    family = (
+        (shell.family if model else shell.client.family)(named) if named else model.family if model else None
+    )
     fields = chain.fields(family, batch=kind in ("prediction", "energies")) | given(**options)
+    if "structures" in fields:
+        raise InputError("--structure", "this command takes one file")
     sequence = sequence_of(family, fields)
     if model is None:
         job = getattr(shell.client.submit, kind)(name, **fields)
         shell.finish(job, outputs.download if outputs else None, sequence)
         return
-    shell.show_result(_in_process(kind, model, fields, outputs), sequence)
+    shell.show_result(_in_process(kind, model, fields | given(family=family), outputs), sequence)
 
 
 def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
@@ -123,11 +133,11 @@ def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outp
         with progress_bar(kind) as progress:
             if kind == "prediction":
                 sink = prediction.run_prediction(
-                    model, requests.PredictionSpec.checked(fields), path, progress
+                    model, in_process.request(requests.PredictionSpec, fields), path, progress
                 )
             else:
                 sink = mechanics.run_relaxation(
-                    model, requests.RelaxationSpec.checked(fields), path, progress
+                    model, in_process.request(requests.RelaxationSpec, fields), path, progress
                 )
         outputs.convert(path)
     return sink.summary

@@ -1,4 +1,4 @@
-"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes about a quarter of an hour.
+"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes most of an hour.
 
     python -m benchmarks.speed REFERENCE [--only PART ...]
 
@@ -13,12 +13,13 @@ from tempfile import TemporaryDirectory
 from benchmarks.reference_speed import plain_ccsd, plain_dft
 from benchmarks.report import header
 from benchmarks.speed import service as http
+from benchmarks.speed import structures
 from benchmarks.speed.features import features
 from benchmarks.speed.timing import fresh, seconds
 from tests.service.harness import Service
 from tests.service.servers import Servers
 
-PARTS = ("library", "predictions", "datasets", "features")
+PARTS = ("coils", "solids", "library", "predictions", "datasets", "features")
 
 
 def library(reference):
@@ -42,6 +43,11 @@ def predictions():
         http.latency(service, "embedded", pyscf)
 
 
+def served(part):
+    with TemporaryDirectory() as folder, Service(Path(folder)) as service:
+        part(service)
+
+
 def datasets():
     with TemporaryDirectory() as folder, Service(Path(folder)) as service:
         http.dataset(service, fresh(4, 20), {"method": "b3lyp", "basis": "6-31g*"}, plain_dft)
@@ -56,15 +62,13 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     header("Work", "Against", "Theirs", "Ours", "Ratio")
-    for name, part in zip(
-        PARTS,
-        (
-            partial(library, arguments.reference),
-            predictions,
-            datasets,
-            partial(features, arguments.reference),
-        ),
-        strict=True,
-    ):
-        if name in arguments.only:
-            part()
+    parts = {
+        "coils": partial(served, structures.coils),
+        "solids": partial(served, structures.solids),
+        "library": partial(library, arguments.reference),
+        "predictions": predictions,
+        "datasets": datasets,
+        "features": partial(features, arguments.reference),
+    }
+    for name in arguments.only:
+        parts[name]()

@@ -10,7 +10,15 @@ from models_store import catalog
 from models_store.errors import Busy, Conflict, NotFound
 from models_store.jobs import capacity, lifecycle
 from models_store.store import Change
-from models_store.tables import UNFINISHED, DatasetRecord, IdempotencyKey, Job, Json, ModelRecord
+from models_store.tables import (
+    UNFINISHED,
+    DatasetRecord,
+    IdempotencyKey,
+    Job,
+    Json,
+    ModelRecord,
+    StructureRecord,
+)
 from polyrdm.errors import InputError
 
 
@@ -118,8 +126,8 @@ def _check_again(change: Change, job: Job) -> None:
     unmerged = or_(Job.status != "succeeded", Job.file.is_not(None))
     rows = session.scalars(select(Job).filter_by(parent_id=job.id, kind="row").where(unmerged)).all()
     for used in {used for member in (job, *rows) for used in member.uses}:
-        if not (session.get(DatasetRecord, used) or session.get(ModelRecord, used)):
-            raise Conflict("id", "a family, dataset or model that this job uses was deleted; submit it again")
+        if not (any(session.get(table, used) for table in (DatasetRecord, ModelRecord, StructureRecord))):
+            raise Conflict("id", "something that this job uses was deleted; submit it again")
     _admit(change, job, job.queue or "reference", max(len(rows), 1))
     if rows and (dataset := session.get(DatasetRecord, job.uses[0] if job.uses else job.id)):
         catalog.check_new_rows(change.files, dataset, [row.spec for row in rows], "id")

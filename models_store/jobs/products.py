@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def dataset_record(dataset_id: str, name: str, dataset: "Dataset", file: StoredFile) -> DatasetRecord:
     parts = [
         {"sequence": part.sequence, "rows": len(part), "n_orbitals": int(part.sizes.sum())}
+        | ({} if dataset.family else {"formula": part.structure.name})
         for part in dataset.parts
     ]
     description = {
@@ -31,7 +32,7 @@ def dataset_record(dataset_id: str, name: str, dataset: "Dataset", file: StoredF
         id=dataset_id,
         name=name,
         key=name.lower(),
-        family=dataset.family.name,
+        family=dataset.family.name if dataset.family else "",
         level=dataset.level.model_dump(),
         description=description,
         file=file,
@@ -49,7 +50,7 @@ def model_record(name: str, info: Json, file: StoredFile, datasets: Sequence[Dat
         )
         for position, dataset in enumerate(datasets)
     ]
-    family, level = info["family"]["name"], info["level"]
+    family, level = info["family"]["name"] if info["family"] else "", info["level"]
     return ModelRecord(
         name=name, key=name.lower(), family=family, level=level, info=info, file=file, sources=sources
     )
@@ -59,8 +60,9 @@ def add(record: Base, change: Change) -> None:
     change.session.merge(record)
 
 
-def add_imported_dataset(record: DatasetRecord, family: Family, change: Change) -> None:
-    catalog.add_family(change.session, family)
+def add_imported_dataset(record: DatasetRecord, family: Family | None, change: Change) -> None:
+    if family:
+        catalog.add_family(change.session, family)
     add(record, change)
 
 

@@ -1,27 +1,38 @@
-"""The first look at an uploaded dataset file."""
+"""The first look at an uploaded file."""
 
 from pathlib import Path
 
+from models_store.tables import Json
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.dataset.checks import is_affordable, row_cost
 from polyrdm.family import Family
+from polyrdm.structure.reading import read_structures
+from polyrdm.structure.space import connected
+from polyrdm.structure.stored import store_ensemble
 
-_MATRICES_HELD = 8
 
-
-def inspect_upload(path: Path, recompute_energy: bool) -> tuple[Family, Cost]:
+def inspect_upload(path: Path, recompute_energy: bool) -> tuple[Family | None, Cost]:
     """The file's family and the cost of checking its rows. Raises `InputError` if its header is at fault."""
     with Dataset(path) as dataset:
-        cost, row = Cost(memory_bytes=reading_bytes(dataset)), row_cost(dataset, 0)
+        cost, row = Cost(memory_bytes=dataset.reading_bytes), row_cost(dataset, 0)
         recomputed = recompute_energy or dataset.level.correlated or is_affordable(row)
         return dataset.family, cost + row if recomputed else cost
 
 
-def reading_bytes(dataset: Dataset) -> int:
-    """The memory needed to work on one row at a time."""
-    return 8 * max(
-        _MATRICES_HELD * int(part.sizes.sum()) ** 2
-        + (3 * int(part.cumulant_layout.offsets[-1]) if dataset.level.correlated else 0)
-        for part in dataset.parts
-    )
+def rewrite_structures(path: Path, format: str) -> Json:
+    """Replace an uploaded file by its checked frames, and describe those."""
+    ensemble = read_structures(path, format)
+    store_ensemble(ensemble, path)
+    first = ensemble.structures[0]
+    counts = {
+        "n_atoms": len(first.numbers),
+        "n_frames": len(ensemble),
+        "n_molecules": int(connected(len(first.numbers), first.bonds).max()) + 1,
+    }
+    return {
+        "formula": first.name,
+        **counts,
+        "periodic": ensemble.periodic,
+        "images_touch": bool(ensemble.touching),
+    }

@@ -40,13 +40,11 @@ class _Comparison(Analysis):
             raise InputError(
                 "dataset", f"{max(rows, 0)} rows are left to train on; give {_FEWEST_ROWS} or more"
             )
-        cost = Cost(rows, 2 * 10**9)
+        cost, subject = Cost(rows, 2 * 10**9), dataset.family.name if dataset.family else "structures"
         for number, other in enumerate([dataset, *map(datasets.__getitem__, self.tests)]):
             if (other.family, other.level) != (dataset.family, dataset.level):
-                raise InputError(
-                    f"tests[{number - 1}]", f"give a dataset of {dataset.family.name} at {dataset.level}"
-                )
-            for chain in (other.chain(part.rows[0]) for part in other.parts):
+                raise InputError(f"tests[{number - 1}]", f"give a dataset of {subject} at {dataset.level}")
+            for chain in (part.structure for part in other.parts):
                 energy = check_properties(["energy"] if self.energies else [], chain, other.level)
                 cost += dense_cost(chain, other.level, "dataset") + energy * self.energies
         return cost
@@ -99,7 +97,7 @@ class LearningCurve(_Comparison):
     """The error against the number of training rows, halved again and again, and whether more would pay."""
 
     analysis: Literal["learning_curve"] = "learning_curve"
-    method: Method = "weighted"
+    method: Method | None = None
     settings: Settings = Settings()
     max_conformations: int | None = Field(None, ge=_FEWEST_ROWS, strict=True)
     points: int = Field(5, ge=2, le=12, strict=True)
@@ -130,7 +128,7 @@ class LearningCurve(_Comparison):
             progress(len(points), len(specs))
         outlook = [_outlook(*pair) for pair in zip(points[-2]["scores"], points[-1]["scores"], strict=True)]
         return {
-            "source": f"{self.dataset}, {self.method}",
+            "source": f"{self.dataset}, {self.method or 'default model'}",
             "points": points,
             "outlook": list(filter(None, outlook)),
         }

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from polyrdm.analysis.base import Analysis, Datasets, Infos, Models, Report, dense_cost
 from polyrdm.axial.settings import paper_types
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain, ChainSpec, as_chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
 from polyrdm.level import Level
@@ -16,6 +16,7 @@ from polyrdm.prediction import predict, prediction_cost
 from polyrdm.reference import run_reference
 from polyrdm.reference.cost import reference_cost
 from polyrdm.structure import Frames
+from polyrdm.subject import Subject
 from polyrdm.types import Floats, Name, Progress
 
 _MAX_PIXELS = 512
@@ -40,8 +41,9 @@ class _Map(Analysis, ChainSpec):
     def _subject(self, infos: Infos, datasets: Datasets) -> tuple[Chain, Level]:
         if self.model and not self.dataset and not self.row:
             info, unnamed = infos[self.model], self.sequence is None and self.monomers is None
-            spec = self.model_copy(update={"sequence": info.example().sequence}) if unnamed else self
-            return info.chain(spec), info.level
+            fields = self.model_dump(include=set(ChainSpec.model_fields))
+            spec = Subject.checked(fields | ({"sequence": info.example().sequence} if unnamed else {}))
+            return as_chain(info.frames(spec).structure), info.level
         if (
             self.dataset
             and not self.model

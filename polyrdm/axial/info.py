@@ -1,8 +1,10 @@
 """Everything about a model but its coefficients."""
 
+from dataclasses import replace
 from itertools import pairwise
 from math import log
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +13,14 @@ from polyrdm.axial.coverage import check_sequence
 from polyrdm.axial.decay import Decay
 from polyrdm.axial.domain import Domain
 from polyrdm.axial.environments import Scheme
-from polyrdm.chain import Chain, as_chain
+from polyrdm.axial.recognition import recognised
+from polyrdm.chain import Chain
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
+from polyrdm.family import Family
 from polyrdm.level.molecule import block_sizes
 from polyrdm.model import ModelInfo
-from polyrdm.requests import Method, Settings
+from polyrdm.requests import Settings
 from polyrdm.structure import Frames, Structure
 from polyrdm.types import Floats, Spec
 
@@ -33,7 +37,8 @@ class TrainingData(Spec):
 
 
 class AxialInfo(ModelInfo):
-    method: Method
+    family: Family
+    method: Literal["weighted", "paper"]
     settings: Settings
     datasets: list[TrainingData]
     environment_types: int
@@ -66,7 +71,7 @@ class AxialInfo(ModelInfo):
         return self.method != "paper" if asked is None else asked
 
     def check_atoms(self, structure: Structure, field: str) -> None:
-        if (chain := as_chain(structure, field)).family != self.family:
+        if (chain := self.straight(structure)).family != self.family:
             raise InputError(
                 "dataset" if field == "dataset" else "family",
                 f"its family, {chain.family.name}, differs from the model's, {self.family.name}",
@@ -74,13 +79,21 @@ class AxialInfo(ModelInfo):
         check_sequence(self, chain.sequence, field)
 
     def check_geometry(self, frames: Frames) -> None:
+        if not isinstance(frames.structure, Chain):
+            chains = [self.straight(frames[row]) for row in range(len(frames))]
+            frames = replace(
+                frames, structure=chains[0], geometries=np.array([chain.distances for chain in chains])
+            )
         self.domain.check_geometry(frames)
+
+    def straight(self, structure: Structure) -> Chain:
+        return structure if isinstance(structure, Chain) else recognised(structure, self.family).chain
 
     def strain_limits(self, chain: Chain) -> tuple[Floats, Floats]:
         return self.domain.limits(chain), np.array(self.domain.mean_strain)
 
     def cost(self, structure: Structure, purified: bool) -> Cost:
-        sizes = block_sizes(structure, self.level)
+        sizes = block_sizes(self.straight(structure), self.level)
         elements = sizes.sum() * sizes.mean() * min(self.reach(purified) + 1, len(sizes))
         if (reach := self.settings.cumulant_r_q) is not None:
             elements += sizes.sum() * (sizes.mean() * min(reach + 1, len(sizes))) ** 3

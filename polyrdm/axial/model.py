@@ -16,11 +16,12 @@ from polyrdm.axial.energy.model import EnergyFit, LocalEnergy
 from polyrdm.axial.environments import Environment, Typing, block_types
 from polyrdm.axial.fit import Fit, Packed
 from polyrdm.axial.info import AxialInfo
+from polyrdm.axial.reframing import ReframedStream
 from polyrdm.axial.sources import RANKS, Target
 from polyrdm.axial.stream import AxialStream
 from polyrdm.axial.symmetry import Symmetry
 from polyrdm.chain import Chain, as_chain
-from polyrdm.model import Model
+from polyrdm.model import Model, Stream
 from polyrdm.sparse import Layout
 from polyrdm.structure import Frames, Structure
 from polyrdm.types import Floats
@@ -48,7 +49,11 @@ class AxialModel(Model):
     def energy(self) -> LocalEnergy:
         return LocalEnergy(self.energy_fit, self.info)
 
-    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> AxialStream:
+    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> Stream:
+        if not isinstance(frames.structure, Chain):
+            return ReframedStream(
+                self.info, frames, lambda chains: self.stream(chains, purified, extrapolate)
+            )
         return AxialStream(self.info, self.assemblers, frames, purified, extrapolate)
 
     def raw_rdm1s(self, frames: Frames) -> tuple[Layout, Floats]:
@@ -63,7 +68,7 @@ class AxialModel(Model):
         return block_types(chain, typing, self.info.settings.r_q, self.assemblers["rdm1"].fits)
 
     def has_seen(self, structure: Structure) -> bool:
-        chain = as_chain(structure)
+        chain = self.info.straight(structure)
         return fingerprints(chain.sequence, chain.distances[None])[0] in self.seen
 
     def write(self, file: h5py.File) -> None:

@@ -16,6 +16,7 @@ from polyrdm.axial.descriptor import Descriptor, Singles, channel_count, variabl
 from polyrdm.axial.environments import Environment, Occurrence, Scheme, Typing
 from polyrdm.axial.overlap import overlap
 from polyrdm.axial.symmetry import Symmetry
+from polyrdm.chain import as_chain
 from polyrdm.dataset import Dataset, Part
 from polyrdm.level import Level
 from polyrdm.sparse import BlockSparse, Layout, Place
@@ -34,9 +35,9 @@ class Source:
     """The first `count` rows of a dataset's part."""
 
     def __init__(self, dataset: Dataset, part: Part, count: int, symmetry: Symmetry, split: bool) -> None:
-        self.part, self.count, self.distances = part, count, part.distances[:count]
-        self.chain = part.structure
-        self.labels = [operation.apply(part.sequence) for operation in symmetry.operations]
+        self.part, self.count, self.distances = part, count, part.geometries[:count]
+        self.chain = as_chain(part.structure)
+        self.labels = [operation.apply(self.chain.sequence) for operation in symmetry.operations]
         self._level: Level = dataset.level
         self._symmetry, self._split = symmetry, split
         self._band = Layout.band(part.sizes, 2, MAX_REACH)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import numpy as np
 from pyscf import lib
@@ -22,6 +23,7 @@ from polyrdm.axial.prior import Neighbourhoods, Prior
 from polyrdm.axial.settings import resolved
 from polyrdm.axial.sources import RANKS, Instances, Source, Target, find_instances
 from polyrdm.axial.symmetry import Symmetry, find_symmetries
+from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.requests import TrainingSpec
@@ -36,14 +38,23 @@ class AxialTraining:
     """Of the first `counts` rows of each dataset. Making one checks the input, and reads no matrix."""
 
     def __init__(self, datasets: Sequence[Dataset], counts: Sequence[int], spec: TrainingSpec) -> None:
+        family = datasets[0].family
         for index, dataset in enumerate(datasets):
-            if dataset.family != datasets[0].family:
+            if family is None or dataset.family is None:
+                raise InputError(
+                    "method",
+                    f"{spec.method} learns from chains, not from structures; give flexible, or leave it out",
+                )
+            if dataset.family != family:
                 raise InputError(
                     f"datasets[{index}]",
-                    f"it is of {dataset.family.name}, and the first of {datasets[0].family.name}; "
+                    f"it is of {dataset.family.name}, and the first of {family.name}; "
                     "a model is of one family",
                 )
-        self.family, self.level, self.method = datasets[0].family, datasets[0].level, spec.method
+        assert family is not None
+        self.family, self.level = family, datasets[0].level
+        self.method: Literal["weighted", "paper"] = "paper" if spec.method == "paper" else "weighted"
+        self.cost = Cost(memory_bytes=max(dataset.reading_bytes for dataset in datasets))
         self.settings = settings = resolved(spec, self.family, self.level)
         self.tolerance = settings.tolerance or 0.0
         matrices = find_symmetries(self.family) if settings.symmetry else np.eye(3)[None]

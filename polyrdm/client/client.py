@@ -11,7 +11,7 @@ from polyrdm.chain import ChainSpec
 from polyrdm.client.connection import Connection, given, route
 from polyrdm.client.download import download
 from polyrdm.client.job import Job
-from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status
+from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status, StructureEntry
 from polyrdm.client.submission import Submitter
 from polyrdm.family import Family, read_family
 from polyrdm.requests import takes
@@ -53,7 +53,7 @@ class Client(AbstractContextManager["Client"]):
 
     @takes(requests.PredictionSpec, but="conformations")
     def predict(self, model: str, **fields: Any) -> "Result":
-        """A chain's density matrices. For several conformations at once, use `submit.prediction`."""
+        """The density matrices. For several conformations or frames at once, use `submit.prediction`."""
         return self.submit.prediction(model, **fields).load()
 
     @takes(requests.RelaxationSpec)
@@ -62,7 +62,7 @@ class Client(AbstractContextManager["Client"]):
         return self.submit.relaxation(model, **fields).load()
 
     @takes(requests.ReferenceSpec)
-    def reference(self, family: str, **fields: Any) -> "Result":
+    def reference(self, family: str | None = None, **fields: Any) -> "Result":
         """A converged HF, DFT or CCSD calculation."""
         return self.submit.reference(family, **fields).load()
 
@@ -99,6 +99,19 @@ class Client(AbstractContextManager["Client"]):
     def delete_family(self, name: str) -> None:
         self._connection.request("DELETE", route("families", name))
 
+    def add_structure(self, path: Path | str, format: str | None = None) -> StructureEntry:
+        """Upload a file once, to give as `structure` many times. By default its suffix names the format."""
+        return self.submit.upload(path, format)
+
+    def structure(self, id: str) -> StructureEntry:
+        return StructureEntry.model_validate(self._connection.get(route("structures", id)))
+
+    def structures(self) -> list[StructureEntry]:
+        return list(map(StructureEntry.model_validate, self._connection.items(route("structures"))))
+
+    def delete_structure(self, id: str) -> None:
+        self._connection.request("DELETE", route("structures", id))
+
     def dataset(self, name: str) -> DatasetEntry:
         return DatasetEntry.model_validate(self._connection.get(route("datasets", name)))
 
@@ -112,9 +125,11 @@ class Client(AbstractContextManager["Client"]):
         self._connection.request("DELETE", route("datasets", name))
 
     @takes(requests.DatasetSpec)
-    def geometries(self, family: str, **fields: Any) -> dict[str, Any]:
+    def geometries(self, family: str | None = None, **fields: Any) -> dict[str, Any]:
         """A dataset's uncomputed rows. Saved as JSON, they are the input of `polyrdm compute`."""
-        return dict(self._connection.post(route("geometries"), {"family": family, **fields}))
+        return dict(
+            self._connection.post(route("geometries"), self.submit.body({"family": family, **fields}))
+        )
 
     def model(self, name: str) -> ModelEntry:
         return ModelEntry.model_validate(self._connection.get(route("models", name)))

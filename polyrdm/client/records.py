@@ -38,7 +38,7 @@ class JobState(Record):
 class Entry(Record):
     id: str
     name: str
-    family: str
+    family: str | None
     level: dict[str, Any]
     created: datetime
 
@@ -56,6 +56,15 @@ class ModelEntry(Entry):
     datasets: list[dict[str, Any]]
     metrics: list[dict[str, Any]]
     warnings: list[str]
+
+
+class StructureEntry(Record):
+    id: str
+    formula: str
+    n_atoms: int
+    n_frames: int
+    periodic: bool
+    created: datetime
 
 
 class Health(Record):

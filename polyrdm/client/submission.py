@@ -7,7 +7,12 @@ from typing import Any
 from polyrdm import requests
 from polyrdm.client.connection import Connection, route
 from polyrdm.client.job import Job
+from polyrdm.client.records import StructureEntry
+from polyrdm.errors import InputError
+from polyrdm.files import format_of
 from polyrdm.requests import takes
+from polyrdm.structure import Structure
+from polyrdm.subject import Atoms
 
 
 class Submitter:
@@ -31,12 +36,13 @@ class Submitter:
         return self._job(route("energies"), fields, model=model)
 
     @takes(requests.ReferenceSpec)
-    def reference(self, family: str, **fields: Any) -> Job:
+    def reference(self, family: str | None = None, **fields: Any) -> Job:
         return self._job(route("references"), fields, family=family)
 
     @takes(requests.DatasetSpec)
-    def dataset(self, name: str, family: str, **fields: Any) -> Job:
-        """Compute `count` conformations drawn around the chain, or the given `conformations`."""
+    def dataset(self, name: str, family: str | None = None, **fields: Any) -> Job:
+        """Compute `count` conformations drawn around the chain, the given `conformations`, or a structure's
+        frames."""
         return self._job(route("datasets"), fields, name=name, family=family)
 
     @takes(requests.Sampling)
@@ -65,4 +71,31 @@ class Submitter:
         return self._job(route("analyses"), fields, analysis=analysis)
 
     def _job(self, path: str, fields: Mapping[str, object], **named: object) -> Job:
-        return Job(self._connection, self._connection.post(path, {**fields, **named}))
+        return Job(self._connection, self._connection.post(path, self.body({**fields, **named})))
+
+    def body(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A structure may be an upload's id or entry, a `Structure`, or the path of a file to upload."""
+        one = {"structure": self._sent(fields["structure"])} if fields.get("structure") is not None else {}
+        return (
+            fields
+            | one
+            | (
+                {"structures": list(map(self._sent, fields["structures"]))}
+                if fields.get("structures")
+                else {}
+            )
+        )
+
+    def upload(self, path: Path | str, format: str | None = None) -> StructureEntry:
+        if not Path(path).is_file():
+            raise InputError("structure", f"there is no file {path}")
+        return StructureEntry.model_validate(
+            self._connection.upload(route("structures"), Path(path), format=format or format_of(path))
+        )
+
+    def _sent(self, structure: object) -> object:
+        if isinstance(structure, Path) or (isinstance(structure, str) and "." in structure):
+            structure = self.upload(structure)
+        if isinstance(structure, StructureEntry):
+            return structure.id
+        return Atoms.of(structure) if isinstance(structure, Structure) else structure

@@ -1,4 +1,4 @@
-"""Dataset files: reference calculations on many conformations, of one family at one level."""
+"""Dataset files: reference calculations at one level, on one family's chains or on any structures."""
 
 from polyrdm.dataset.reading import Dataset, Part
 from polyrdm.dataset.writing import merge_datasets, write_dataset

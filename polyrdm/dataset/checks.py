@@ -11,7 +11,7 @@ from pyscf import gto
 
 from polyrdm.chain import Chain, check_family
 from polyrdm.cost import Cost
-from polyrdm.dataset.laws import check_matrices, check_virial
+from polyrdm.dataset.laws import check_fock, check_matrices, check_virial
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.level.molecule import molecule
 from polyrdm.reference.cost import energy_cost
@@ -20,6 +20,7 @@ from polyrdm.reference.mean_field import mean_field
 from polyrdm.reference.probe import core_is_converged
 from polyrdm.reference.scf import nearest_solution
 from polyrdm.reference.stability import check_ground_state
+from polyrdm.structure.checks import find_flaw
 from polyrdm.types import Floats, Progress
 
 if TYPE_CHECKING:
@@ -35,32 +36,31 @@ _OTHER_PROGRAM, _SAME_PROGRAM, _OTHER_LEVEL = 5e-6, 2e-7, 1e-4
 
 
 def verify(dataset: "Dataset", progress: Progress, strict: bool) -> None:
-    check_family(dataset.family)
     dataset.level.check_computable()
-    for part in dataset.parts:
-        Chain.build(dataset.family, part.sequence).checked(part.distances, part.field)
+    _check_geometries(dataset)
     densities = np.empty(len(dataset))
     for row in range(len(dataset)):
-        mol, rdm1 = molecule(dataset.chain(row), dataset.level), dataset.rdm1(row)
+        mol, rdm1 = molecule(dataset.structure(row), dataset.level), dataset.rdm1(row)
         truncated = dataset.dropped_squares[row] > 0
         check_matrices(row, mol, rdm1, dataset.cumulant(row), truncated, _precision(dataset, row))
+        check_fock(row, mol, rdm1, dataset.fock(row))
         densities[row] = _density_at_nuclei(mol, rdm1)
         progress(row + 1, len(dataset))
 
     residuals, alone = _residuals(dataset, np.column_stack([densities, dataset.energies]))
     (thinnest, lowest), (densest, highest) = residuals.argmin(axis=0), residuals.argmax(axis=0)
     by_energy = [*alone, *np.argsort(-abs(residuals[:, 1]))]
-    charges = [dataset.chain(row).numbers ** 2 for row in range(len(dataset))]
+    charges = [dataset.structure(row).numbers ** 2 for row in range(len(dataset))]
     per_charge = dataset.energies / list(map(np.sum, charges))
     for row in (int(per_charge.argmin()), int(per_charge.argmax())):
         check_virial(
-            row, molecule(dataset.chain(row), dataset.level), dataset.rdm1(row), dataset.energies[row]
+            row, molecule(dataset.structure(row), dataset.level), dataset.rdm1(row), dataset.energies[row]
         )
 
     suspects = [
         row
         for row in dict.fromkeys([thinnest, densest, *alone] if not dataset.level.correlated else [])
-        if not core_is_converged(dataset.chain(row), dataset.level, dataset.rdm1(row))
+        if not core_is_converged(dataset.structure(row), dataset.level, dataset.rdm1(row))
     ]
     if np.ptp(residuals[:, 1]) > _OTHER_LEVEL * abs(dataset.energies).min():
         suspects += [by_energy[len(alone)], lowest, highest]
@@ -71,8 +71,18 @@ def verify(dataset: "Dataset", progress: Progress, strict: bool) -> None:
         _recompute(dataset, row, _SAME_PROGRAM if strict else _OTHER_PROGRAM)
 
 
+def _check_geometries(dataset: "Dataset") -> None:
+    if dataset.family:
+        check_family(dataset.family)
+        for part in dataset.parts:
+            Chain.build(dataset.family, part.sequence).checked(part.geometries, part.field)
+    for row in range(0 if dataset.family else len(dataset)):
+        if flaw := find_flaw(dataset.structure(row)):
+            raise InputError(f"positions[{row}]", flaw.message)
+
+
 def row_cost(dataset: "Dataset", row: int) -> Cost:
-    return energy_cost(dataset.chain(row), dataset.level, dataset.cumulant_range)
+    return energy_cost(dataset.structure(row), dataset.level, dataset.cumulant_range)
 
 
 def is_affordable(cost: Cost) -> bool:
@@ -94,10 +104,13 @@ def _residuals(dataset: "Dataset", values: Floats) -> tuple[Floats, list[int]]:
     are too unlike the others to be judged so."""
     rows = np.concatenate([part.rows for part in dataset.parts])
     orders = range(1, min(len(dataset) // 4, 4))
-    terms = []
+    terms, names = [], sorted({name for part in dataset.parts for name in part.sequence})
     for part in dataset.parts:
-        strains = part.distances / dataset.chain(part.rows[0]).nominal - 1
-        counts = [np.full(len(part), part.sequence.count(name)) for name in dataset.family.blocks]
+        first = part.structure
+        strains = (
+            part.geometries / first.nominal - 1 if isinstance(first, Chain) else np.zeros((len(part), 1))
+        )
+        counts = [np.full(len(part), part.sequence.count(name)) for name in names]
         terms.append(np.column_stack([*counts, *((strains**order).sum(axis=1) for order in orders)]))
     design = np.vstack(terms)[np.argsort(rows)]
     inverse = np.linalg.pinv(design, rcond=1e-9)
@@ -108,7 +121,7 @@ def _residuals(dataset: "Dataset", values: Floats) -> tuple[Floats, list[int]]:
 
 def _recompute(dataset: "Dataset", row: int, tolerance: float) -> None:
     level, rdm1, stored = dataset.level, dataset.rdm1(row), dataset.energies[row]
-    field, rounding = mean_field(molecule(dataset.chain(row), level), level), _precision(dataset, row)
+    field, rounding = mean_field(molecule(dataset.structure(row), level), level), _precision(dataset, row)
     solution = nearest_solution(field, rdm1)
     cumulant, cure = dataset.cumulant(row), "state the level that computed every row"
     energy = solution.energy + (cumulant_energy(field, cumulant) if cumulant else 0)
@@ -118,6 +131,13 @@ def _recompute(dataset: "Dataset", row: int, tolerance: float) -> None:
     ):
         raise InputError(
             "level", f"row {row} is no solution at {level}: its orbital gradient is {gradient:.1e} Eh; {cure}"
+        )
+    if (fock := dataset.fock(row)) is not None and (
+        error := abs(fock - solution.fock).max()
+    ) > 5 * _GRADIENT_TOLERANCE:
+        raise InputError(
+            f"fock_tril[{row}]",
+            f"it is up to {error:.1e} Eh from the Fock matrix of D at {level}; give it in hartree",
         )
     # Dropped blocks were seen to carry up to 0.12 Eh for each unit of their sum of squares.
     if abs(energy - stored) > (tolerance + rounding) * abs(energy) + 1e-5 + dataset.dropped_squares[row] / 2:

@@ -28,7 +28,7 @@ def check_matrices(
     product = rdm1 @ overlap
     if abs((trace := np.trace(product)) - mol.nelectron) > min(tolerance * mol.nelectron**0.5, 0.5):
         raise InputError(
-            field, f"Tr(DS) is {trace:.4f}, but the chain has {mol.nelectron} electrons; {_CURE}"
+            field, f"Tr(DS) is {trace:.4f}, but the atoms have {mol.nelectron} electrons; {_CURE}"
         )
     if cumulant is None:
         if (error := np.abs(product @ rdm1 - 2 * rdm1).max()) > tolerance:
@@ -41,6 +41,14 @@ def check_matrices(
     if not truncated and abs((found := _trace(cumulant, overlap)) - expected) > 10 * tolerance:
         raise InputError(
             f"cumulant[{row}]", f"its trace is {found:.4f}, but D implies {expected:.4f}; {_CURE}"
+        )
+
+
+def check_fock(row: int, mol: gto.Mole, rdm1: Floats, fock: Floats | None) -> None:
+    product = np.zeros(1) if fock is None else fock @ rdm1 @ mol.intor_symmetric("int1e_ovlp")
+    if not (error := abs(product - product.T).max()) < 10 * TOLERANCE:
+        raise InputError(
+            f"fock_tril[{row}]", f"FDS differs from SDF by {error:.1e}; give the converged Fock matrix of D"
         )
 
 

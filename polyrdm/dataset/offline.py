@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from polyrdm.dataset import Dataset, merge_datasets, write_dataset
-from polyrdm.dataset.sampling import Geometries
+from polyrdm.dataset.sampling import Geometries, subject_of
 from polyrdm.errors import InputError, listed
 from polyrdm.reference import run_reference
 
@@ -24,8 +23,8 @@ def compute_row(plan: Geometries, row: int, folder: Path) -> str:
     """Says what was done."""
     if _is_finished(plan, row, folder):
         return "already computed"
-    path, chain = _path(folder, row), plan.rows[row].build(plan.family)
-    reference = run_reference(chain, plan.level, plan.cumulant_range, log=path.with_suffix(".log"))
+    path, structure = _path(folder, row), plan.rows[row].frames(plan.family).only()
+    reference = run_reference(structure, plan.level, plan.cumulant_range, log=path.with_suffix(".log"))
     write_dataset(path, [reference])
     return f"{reference.energy:.8f} Eh"
 
@@ -52,15 +51,14 @@ def _is_finished(plan: Geometries, row: int, folder: Path) -> bool:
         return False
     try:
         with Dataset(path) as stored:
-            found, wanted = stored.chain(0), plan.rows[row].build(plan.family)
-            same = (stored.level, stored.cumulant_range, found.sequence) == (
-                plan.level.covering(plan.family.species),
+            found, wanted = stored.structure(0), plan.rows[row].frames(plan.family).only()
+            same = (stored.level, stored.cumulant_range) == (
+                plan.level.covering(wanted.species),
                 plan.cumulant_range,
-                wanted.sequence,
             )
     except InputError as error:
         raise InputError(str(path), error.message) from None
-    if not (same and np.array_equal(found.distances, wanted.distances)):
+    if not (same and subject_of(found) == subject_of(wanted)):
         raise InputError(
             str(path), "it belongs to other geometries; give each file of geometries its own folder"
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import prod
 from typing import TypeVar
 
 import h5py
@@ -20,6 +21,7 @@ from polyrdm.level import Level, StoredLevel
 from polyrdm.level.molecule import block_sizes
 from polyrdm.sparse import BlockSparse, Layout, Place, images
 from polyrdm.structure import Structure
+from polyrdm.structure.elements import ELEMENTS
 from polyrdm.types import Floats, Ints, Progress, Spec, no_progress
 
 ALL = slice(None)
@@ -27,36 +29,47 @@ _Spec = TypeVar("_Spec", bound=Spec)
 _FAMILY, _LEVEL = TypeAdapter(Family), TypeAdapter[Level](StoredLevel)
 
 
-def _block_names(group: h5py.Group) -> list[str]:
+def _names(group: h5py.Group, name: str) -> list[str]:
     """Read a few at a time: every entry of a small file could refer to one huge string."""
-    array = checked_array(group, "sequence", "OS", (range(2, schema.MAX_ORBITALS + 1),))
+    array = checked_array(group, name, "OS", (range(1 + (name == "sequence"), schema.MAX_ORBITALS + 1),))
     names: list[str] = []
     for start in range(0, len(array), 8):
         names += array.asstr()[start : start + 8].tolist()
         if max(map(len, names[start:])) > 100:
-            raise InputError("sequence", "it holds a text too long to be a block's name")
+            raise InputError(name, "it holds a text too long to be a name")
     return names
 
 
 class Part:
-    """The k rows of a dataset that share one sequence.
+    """The k rows of a dataset that share one sequence: of a family's blocks, or else of elements.
 
-    `rows` [k] are their numbers in the dataset, `distances` is [k, blocks - 1] in ångström, `energies` is
-    [k] in hartree, and `sizes` is the orbitals of each block. A `rows` argument counts within the part.
+    `rows` [k] are their numbers in the dataset. `geometries` are in ångström: distances [k, blocks - 1], or
+    positions [k, atoms, xyz]. `energies` is [k] in hartree, and `sizes` is the orbitals of each block. A
+    `rows` argument counts within the part.
     """
 
-    def __init__(self, group: h5py.Group, family: Family, level: Level, cumulant_range: int | None) -> None:
-        self.sequence = checked_sequence(family, _block_names(group))
-        self.sizes = block_sizes(Chain(family, self.sequence, np.empty(0)), level)
+    def __init__(
+        self, group: h5py.Group, family: Family | None, level: Level, cumulant_range: int | None
+    ) -> None:
+        self._family, name = family, "distances" if family else "positions"
+        self.sequence = (
+            checked_sequence(family, _names(group, "sequence"))
+            if family
+            else tuple(_names(group, "elements"))
+        )
+        if not family and (unknown := set(self.sequence) - set(ELEMENTS)):
+            raise InputError("elements", f"{min(unknown)[:10]!r} is not an element")
+        shape = (len(self.sequence) - 1,) if family else (len(self.sequence), 3)
+        blank = self.at(np.zeros(shape))
+        self.sizes = block_sizes(blank, level.covering(blank.species))
         if (m := int(self.sizes.sum())) > schema.MAX_ORBITALS:
             raise InputError("sequence", f"{m} orbitals exceed a dataset's limit of {schema.MAX_ORBITALS}")
 
-        steps = len(self.sequence) - 1
-        most = min(schema.MAX_ROWS, schema.MAX_DISTANCES // steps)
-        distances = checked_array(group, "distances", "f", (range(1, most + 1), steps))
-        count = len(distances)
-        shapes = {"distances": (steps,), "energy": (), "rdm1_tril": (m * (m + 1) // 2,)}
+        most = min(schema.MAX_ROWS, schema.MAX_DISTANCES // prod(shape))
+        count = len(geometries := checked_array(group, name, "f", (range(1, most + 1), *shape)))
+        shapes = {name: shape, "energy": (), "rdm1_tril": (m * (m + 1) // 2,)}
         shapes |= {name: () for name in ("homo", "lumo") if name in group}
+        shapes |= {"fock_tril": shapes["rdm1_tril"]} if "fock_tril" in group and not family else {}
         shapes |= {"dropped_squares": (), "cumulant_step": ()} if level.correlated else {}
         self.arrays = {
             name: checked_array(group, name, "f", (count, *shape)) for name, shape in shapes.items()
@@ -70,13 +83,22 @@ class Part:
         self.rows: Ints = (
             checked_array(group, "rows", "iu", (count,))[:].astype(np.intp) if several else np.arange(count)
         )
-        self.distances = Chain(family, self.sequence, distances[0]).positive(distances[:], self.field)
-        self.structure = Chain(family, self.sequence, self.distances[0])
+        self.geometries = (
+            blank.positive(geometries[:], self.field) if isinstance(blank, Chain) else self._finite(name)
+        )
+        self.structure = self.at(self.geometries[0])
         self.energies = self._finite("energy")
         self.dropped_squares = self._finite("dropped_squares") if level.correlated else np.zeros(count)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def at(self, geometry: Floats) -> Structure:
+        return (
+            Chain(self._family, self.sequence, geometry)
+            if self._family
+            else Structure(self.sequence, geometry)
+        )
 
     def field(self, row: int, column: int) -> str:
         return f"distances[{self.rows[row]}][{column}]"
@@ -127,15 +149,15 @@ class Part:
 
     def _finite(self, name: str) -> Floats:
         values = self.read(name, ALL).astype(float)
-        for row in np.flatnonzero(~np.isfinite(values)):
-            raise InputError(f"{name}[{row}]", f"{values[row]} is not a finite number")
+        for place in np.argwhere(~np.isfinite(values)):
+            raise InputError(f"{name}[{place[0]}]", f"{values[tuple(place)]} is not a finite number")
         return values
 
 
 class Dataset(Hdf5Reader):
     """An open dataset file."""
 
-    format, newest = schema.FORMAT, schema.SEVERAL_SEQUENCES
+    format, newest = schema.FORMAT, schema.STRUCTURES
 
     def __len__(self) -> int:
         return len(self._order)
@@ -158,7 +180,7 @@ class Dataset(Hdf5Reader):
 
     def structure(self, row: int) -> Structure:
         part, index = self.locate(row)
-        return part.structure.at(part.distances[index])
+        return part.at(part.geometries[index])
 
     def chain(self, row: int) -> Chain:
         return as_chain(self.structure(row), "dataset")
@@ -167,6 +189,23 @@ class Dataset(Hdf5Reader):
         """D, [m, m] in the atomic-orbital basis."""
         part, index = self.locate(row)
         return np.asarray(lib.unpack_tril(part.read("rdm1_tril", index).astype(float)))
+
+    def fock(self, row: int) -> Floats | None:
+        """F, [m, m] in hartree, if the file holds it."""
+        part, index = self.locate(row)
+        return (
+            lib.unpack_tril(part.read("fock_tril", index).astype(float))
+            if "fock_tril" in part.arrays
+            else None
+        )
+
+    @property
+    def reading_bytes(self) -> int:
+        """The memory needed to work on one row at a time."""
+        cumulants = (
+            int(part.cumulant_layout.offsets[-1]) if self.level.correlated else 0 for part in self.parts
+        )
+        return 64 * max(int(part.sizes.sum()) for part in self.parts) ** 2 + 24 * max(cumulants)
 
     def cumulant(self, row: int) -> BlockSparse | None:
         """None unless the level is correlated."""
@@ -184,23 +223,26 @@ class Dataset(Hdf5Reader):
 
     def _read_header(self, file: h5py.File) -> None:
         version = file.attrs["version"]
-        self.family = self._json_attribute("family", _FAMILY)
-        self.level = self._json_attribute("level", _LEVEL).covering(self.family.species)
+        self.family = None if version == schema.STRUCTURES else self._json_attribute("family", _FAMILY)
+        self.level = self._json_attribute("level", _LEVEL)
         self.program = "".join(filter(str.isprintable, text_attribute(file, "program")[:500]))
         self.cumulant_range = self._count_attribute("cumulant_range") if self.level.correlated else None
 
-        if version == schema.SEVERAL_SEQUENCES and not (
+        if version != schema.ONE_SEQUENCE and not (
             isinstance(file.get("parts"), h5py.Group) and len(file["parts"])
         ):
-            raise InputError("parts", "a file of version 2 needs this group, with a group for each sequence")
+            raise InputError(
+                "parts", f"a file of version {version} needs this group, with a group for each sequence"
+            )
         groups = [file] if version == schema.ONE_SEQUENCE else file["parts"].values()
         self.parts: list[Part] = []
         for group in groups:
             if not isinstance(group, h5py.Group):
                 raise InputError("parts", "it should hold one group for each sequence, and nothing else")
             self.parts.append(Part(group, self.family, self.level, self.cumulant_range))
-            if sum(part.distances.size for part in self.parts) > schema.MAX_DISTANCES:
+            if sum(part.geometries.size for part in self.parts) > schema.MAX_DISTANCES:
                 raise InputError("distances", f"there are more than the limit of {schema.MAX_DISTANCES}")
+        self.level = self.level.covering(frozenset().union(*(part.structure.species for part in self.parts)))
         self.parts.sort(key=lambda part: int(part.rows[0]))
         rows = np.concatenate([part.rows for part in self.parts])
         self._order = np.argsort(rows)

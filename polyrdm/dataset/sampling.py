@@ -1,17 +1,19 @@
 """The conformations of a dataset, before any has been computed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from secrets import randbelow
 from typing import Literal, TypeVar
 
 from pydantic import Field
 
-from polyrdm.chain import Chain, ChainSpec
+from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
 from polyrdm.level import Level
-from polyrdm.requests import Sampling
+from polyrdm.requests import MAX_ROWS, Sampling
+from polyrdm.structure import Structure
+from polyrdm.subject import Atoms, Subject
 from polyrdm.types import Spec
 
 MAX_DISTANCES = 1_000_000
@@ -21,12 +23,40 @@ _Sampling = TypeVar("_Sampling", bound=Sampling)
 
 def seeded(spec: _Sampling) -> _Sampling:
     """With the seed that will be used, so that it can be recorded."""
-    drawn = spec.count is not None and spec.seed is None
+    drawn = spec.count is not None and spec.seed is None and not spec.given
     return spec.model_copy(update={"seed": randbelow(_SEEDS)}) if drawn else spec
 
 
-def sampled_chains(spec: Sampling, family: Family) -> list[Chain]:
+def sampled(spec: Sampling) -> Sequence[Structure]:
     """The rows of a seeded request, checked."""
+    if not spec.given:
+        return _chains(spec, spec.named_family())
+    spec.refuse_beside("structure", "family", "sequences", "conformations", "seed", "sigma")
+    frames = [frame for ensemble in spec.ensembles() for frame in ensemble.alone(spec.cluster)]
+    if not (count := spec.count or len(frames)) <= min(len(frames), MAX_ROWS):
+        raise InputError(
+            "count", f"there are {len(frames)} frames; take {min(len(frames), MAX_ROWS)} or fewer"
+        )
+    rows = [frames[number * len(frames) // count] for number in range(count)]
+    if sum(row.positions.size for row in rows) > 10 * MAX_DISTANCES:
+        raise InputError(
+            "count", f"the rows exceed the limit of {10 * MAX_DISTANCES} coordinates; take fewer"
+        )
+    return rows
+
+
+def subject_of(structure: Structure) -> Subject:
+    """The request that names it, with nothing left to resolve."""
+    if isinstance(structure, Chain):
+        return Subject(
+            family=structure.family.name,
+            sequence=list(structure.sequence),
+            distances=structure.distances.tolist(),
+        )
+    return Subject(structure=Atoms.of(structure))
+
+
+def _chains(spec: Sampling, family: Family) -> list[Chain]:
     if (spec.count is None) == (spec.conformations is None):
         raise InputError("count", "give exactly one of count and conformations (a list of distance lists)")
     if spec.conformations is not None:
@@ -77,8 +107,8 @@ class Geometries(Spec):
 
     format: Literal["polyrdm-geometries"] = "polyrdm-geometries"
     version: Literal[1] = 1
-    family: Family
+    family: Family | None
     level: Level
     cumulant_range: int | None = None
     seed: int | None = None
-    rows: list[ChainSpec] = Field(min_length=1)
+    rows: list[Subject] = Field(min_length=1)

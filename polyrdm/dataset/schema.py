@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from polyrdm.types import Floats
 
 FORMAT = "polyrdm-dataset"
-ONE_SEQUENCE, SEVERAL_SEQUENCES = 1, 2
-"""The versions. The first has its arrays at the root; the second has them in `parts/0`, `parts/1`, ..."""
+ONE_SEQUENCE, SEVERAL_SEQUENCES, STRUCTURES = 1, 2, 3
+"""The versions. The first has its arrays at the root, and the others in `parts/0`, `parts/1`, ..."""
 
 MAX_ROWS = 1_000_000
 MAX_DISTANCES = 20_000_000

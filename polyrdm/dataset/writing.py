@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 from pyscf import lib
 
+from polyrdm.chain import Chain
 from polyrdm.dataset import schema
 from polyrdm.dataset.reading import Dataset
 from polyrdm.errors import InputError
@@ -18,14 +19,14 @@ from polyrdm.reference import Reference
 
 _CHUNK_ELEMENTS = 2**12
 """Near one block of a minimal basis's cumulant, since training reads scattered blocks across rows."""
-_OPTIONAL = ("homo", "lumo")
+_OPTIONAL = ("homo", "lumo", "fock_tril")
 
 
 @dataclass(frozen=True)
 class _Row:
     """One conformation. `arrays` holds its row of each of the file's arrays, as stored."""
 
-    family: Family
+    family: Family | None
     level: Level
     cumulant_range: int | None
     program: str
@@ -34,7 +35,10 @@ class _Row:
 
 
 def write_dataset(path: Path | str, references: Iterable[Reference]) -> None:
-    """Write references of one family, level and cumulant range. The file appears only when complete."""
+    """Write references of one family or of plain structures, and of one level and cumulant range.
+
+    The file appears only when complete.
+    """
     _write(Path(path), map(_reference_row, references))
 
 
@@ -44,9 +48,10 @@ def merge_datasets(path: Path | str, paths: Iterable[Path | str]) -> None:
 
 
 def _reference_row(reference: Reference) -> _Row:
-    chain = reference.chain
+    structure, fock = reference.structure, reference.fock
+    chain = structure if isinstance(structure, Chain) else None
     arrays = {
-        "distances": chain.distances,
+        "distances" if chain else "positions": structure.geometry,
         "energy": np.array(reference.energy),
         "homo": np.array(reference.homo),
         "lumo": np.array(reference.lumo),
@@ -57,9 +62,9 @@ def _reference_row(reference: Reference) -> _Row:
         arrays["cumulant"] = schema.encode_cumulant(reference.cumulant.values, step)
         arrays["cumulant_step"] = np.array(step)
         arrays["dropped_squares"] = np.array(reference.dropped_squares)
-    return _Row(
-        chain.family, reference.level, reference.cumulant_range, reference.program, chain.sequence, arrays
-    )
+    arrays |= {} if chain or fock is None else {"fock_tril": lib.pack_tril(fock)}
+    family, sequence = (chain.family, chain.sequence) if chain else (None, tuple(structure.elements))
+    return _Row(family, reference.level, reference.cumulant_range, reference.program, sequence, arrays)
 
 
 def _file_rows(path: Path | str) -> Iterator[_Row]:
@@ -82,11 +87,16 @@ def _fill(file: h5py.File, rows: Iterable[_Row]) -> None:
     programs: dict[str, None] = {}
     for number, row in enumerate(rows):
         if not header:
-            header = {"family": row.family, "level": row.level, "cumulant_range": row.cumulant_range}
-            file.attrs.update(family=row.family.model_dump_json(), level=row.level.model_dump_json())
+            header = {
+                "family": row.family,
+                "level": _anywhere(row.level),
+                "cumulant_range": row.cumulant_range,
+            }
+            file.attrs.update({"family": row.family.model_dump_json()} if row.family else {})
+            file.attrs.update(level=row.level.model_dump_json())
             file.attrs.update({} if row.cumulant_range is None else {"cumulant_range": row.cumulant_range})
         for field, value in header.items():
-            if getattr(row, field) != value:
+            if (_anywhere(row.level) if field == "level" else getattr(row, field)) != value:
                 raise InputError(
                     field, f"row {number} has another {field} than row 0; a dataset has only one"
                 )
@@ -98,6 +108,7 @@ def _fill(file: h5py.File, rows: Iterable[_Row]) -> None:
         raise InputError("conformations", "there are none; a dataset needs at least one")
 
     version = schema.ONE_SEQUENCE if len(parts) == 1 else schema.SEVERAL_SEQUENCES
+    version = version if header["family"] else schema.STRUCTURES
     file.attrs.update(format=schema.FORMAT, version=version, program="; ".join(programs))
     if version == schema.ONE_SEQUENCE:
         for name in set(file["parts/0"]) - {"rows"}:
@@ -105,9 +116,14 @@ def _fill(file: h5py.File, rows: Iterable[_Row]) -> None:
         del file["parts"]
 
 
+def _anywhere(level: Level) -> Level:
+    """Whether a level needs a core potential depends on the molecule."""
+    return level.model_copy(update={"ecp": None})
+
+
 def _new_part(file: h5py.File, number: int, row: _Row) -> h5py.Group:
     group = file.create_group(f"parts/{number}")
-    group["sequence"] = np.array(row.sequence, dtype=h5py.string_dtype())
+    group["sequence" if row.family else "elements"] = np.array(row.sequence, dtype=h5py.string_dtype())
     for name, value in (row.arrays | {"rows": np.array(0)}).items():
         group[name] = _new_array(group, name, value)
     return group
@@ -115,7 +131,7 @@ def _new_part(file: h5py.File, number: int, row: _Row) -> h5py.Group:
 
 def _new_array(group: h5py.Group, name: str, row: np.ndarray) -> h5py.Dataset:
     """An empty array for rows like this one, not yet linked into the group."""
-    large = name in ("rdm1_tril", "cumulant")
+    large = name in ("rdm1_tril", "fock_tril", "cumulant")
     return group.create_dataset(
         None,
         shape=(0, *row.shape),

@@ -2,14 +2,21 @@
 
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter
 
 from polyrdm.axial.info import AxialInfo
 from polyrdm.axial.model import AxialModel
 from polyrdm.errors import InputError, listed
+from polyrdm.flexible.info import FlexibleInfo
 from polyrdm.hdf5 import open_hdf5, reading, text_attribute
-from polyrdm.model import FORMAT, VERSION, Model, ModelInfo
+from polyrdm.model import FORMAT, OF_STRUCTURES, Model, ModelInfo
 
 FOLDER = Path(__file__).parent
+_INFO = TypeAdapter[AxialInfo | FlexibleInfo](
+    Annotated[AxialInfo | FlexibleInfo, Field(discriminator="method")]
+)
 
 
 def load_model(model: Model | Path | str) -> Model:
@@ -18,19 +25,23 @@ def load_model(model: Model | Path | str) -> Model:
         return model
     if isinstance(model, str) and (model.lower() in shipped_models() or not Path(model).is_file()):
         return shipped_model(model)
-    with open_hdf5(model, FORMAT, VERSION, "model") as file, reading("model"):
-        return AxialModel.read(file, parsed_info(text_attribute(file, "info", "model")))
+    with open_hdf5(model, FORMAT, OF_STRUCTURES, "model") as file, reading("model"):
+        if isinstance(info := parsed_info(text_attribute(file, "info", "model")), AxialInfo):
+            return AxialModel.read(file, info)
+        from polyrdm.flexible.model import FlexibleModel  # The axial models are spared Numba's import.
+
+        return FlexibleModel.read(file, info)
 
 
 def read_info(path: Path | str) -> ModelInfo:
     """A model file's description, without its weights."""
-    with open_hdf5(path, FORMAT, VERSION, "model") as file, reading("model"):
+    with open_hdf5(path, FORMAT, OF_STRUCTURES, "model") as file, reading("model"):
         return parsed_info(text_attribute(file, "info", "model"))
 
 
 @lru_cache(maxsize=64)
-def parsed_info(text: str | bytes) -> AxialInfo:
-    return AxialInfo.model_validate_json(text)
+def parsed_info(text: str | bytes) -> AxialInfo | FlexibleInfo:
+    return _INFO.validate_json(text)
 
 
 def shipped_models() -> dict[str, Path]:

@@ -30,7 +30,8 @@ PROGRAM = f"PySCF {pyscf.__version__}, polyrdm {__version__}"
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A converged calculation. Energies are in hartree, and `rdm1` is [m, m] in the atomic-orbital basis.
+    """A converged calculation. Energies are in hartree, and `rdm1` and `fock` are [m, m] in the
+    atomic-orbital basis.
 
     For CCSD, `cycles`, `homo` and `lumo` are those of its HF step, and `dropped_squares` sums the squares
     of the dense cumulant's elements beyond `cumulant_range` (None keeps all).
@@ -47,6 +48,7 @@ class Reference:
     cumulant: BlockSparse | None = None
     cumulant_range: int | None = None
     dropped_squares: float = 0.0
+    fock: Floats | None = None
 
     @property
     def chain(self) -> Chain:
@@ -59,6 +61,10 @@ def check_reference(structure: Structure, level: Level, cumulant_range: int | No
     level = level.covering(structure.species)
     if cumulant_range is not None and not level.correlated:
         raise InputError("cumulant_range", f"{level.method} has no cumulant; leave it out, or use ccsd")
+    if cumulant_range is not None and not isinstance(structure, Chain):
+        raise InputError(
+            "cumulant_range", "it counts steps along a chain of blocks; leave it out for a structure"
+        )
     if cumulant_range is not None and cumulant_range < 0:
         raise InputError("cumulant_range", "it counts steps between blocks; give 0 or more, or null for all")
     return level
@@ -100,7 +106,17 @@ def run_reference(
 
 def _reference(structure: Structure, level: Level, solution: Solution, program: str) -> Reference:
     homo, lumo = solution.levels[n_electrons(structure, level) // 2 - 1 :][:2].tolist()
-    return Reference(structure, level, solution.energy, solution.cycles, homo, lumo, program, solution.rdm1)
+    return Reference(
+        structure,
+        level,
+        solution.energy,
+        solution.cycles,
+        homo,
+        lumo,
+        program,
+        solution.rdm1,
+        fock=None if level.correlated else solution.fock,
+    )
 
 
 def _with_correlation(

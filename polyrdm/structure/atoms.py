@@ -8,20 +8,25 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polyrdm.errors import InputError
 from polyrdm.structure.elements import ELEMENTS, NUMBERS, RADII
-from polyrdm.structure.space import pairs_within
+from polyrdm.structure.space import lengths, pairs_within
 from polyrdm.types import Floats, Ints
 
 BOND_SLACK = 0.4
 """Ångström. Atoms are bonded up to this far beyond the sum of their covalent radii."""
+_STRAY_SLACK = 0.1
+"""More for a hydrogen that would otherwise have no bond: builders leave them far out."""
 _Array = TypeVar("_Array", bound=np.ndarray)
 
 
 class Structure:
     """Immutable atoms, in the order of the matrices. Atoms that are near in space need not be in order."""
 
-    def __init__(self, elements: Sequence[str], positions: ArrayLike) -> None:
-        self._numbers = frozen(np.array([NUMBERS[symbol] for symbol in elements]))
+    def __init__(self, elements: Sequence[str], positions: ArrayLike, bonds: Ints | None = None) -> None:
+        """`bonds` are found from the distances, unless they are given."""
+        self._bonds = bonds
+        self._numbers = frozen(np.array([NUMBERS[symbol] for symbol in elements], int))
         self._positions = frozen(np.array(positions, float).reshape(len(elements), 3))
 
     def __repr__(self) -> str:
@@ -43,8 +48,8 @@ class Structure:
         return self.positions
 
     def at(self, geometry: Floats) -> "Structure":
-        """The same atoms in another conformation."""
-        return Structure(self.elements, geometry)
+        """The same atoms and bonds in another conformation."""
+        return Structure(self.elements, geometry, self.bonds)
 
     def part(self, atoms: Ints) -> "Structure":
         """Some of the atoms, with their bonds cut."""
@@ -58,7 +63,19 @@ class Structure:
     @cached_property
     def bonds(self) -> Ints:
         """[bonds, 2]: pairs of atoms, the lesser first."""
-        return frozen(pairs_within(self.positions, RADII[self.numbers] + BOND_SLACK / 2))
+        if self._bonds is not None:
+            return frozen(self._bonds)
+        radii = RADII[self.numbers] + BOND_SLACK / 2
+        pairs = pairs_within(self.positions, radii + _STRAY_SLACK * (self.numbers == 1))
+        excess = lengths(self.positions, pairs) - radii[pairs].sum(axis=1)
+        least = np.full(len(radii), np.inf)
+        np.minimum.at(least, pairs, excess[:, None])
+        is_nearest = (
+            (least[pairs] == excess[:, None])
+            & (self.numbers[pairs] == 1)
+            & (self.numbers[pairs[:, ::-1]] > 1)
+        )
+        return frozen(np.asarray(pairs[(excess < 0) | is_nearest.any(axis=1)]))
 
     @property
     def first_atoms(self) -> Ints:
@@ -91,6 +108,8 @@ class Frames:
     structure: Structure
     geometries: Floats
     is_batch: bool
+    first: int = 0
+    """The number of the first, among all that were asked for."""
 
     @classmethod
     def of(cls, structure: Structure, geometries: Floats | None = None) -> "Frames":
@@ -104,8 +123,13 @@ class Frames:
     def __getitem__(self, row: int) -> Structure:
         return self.structure.at(self.geometries[row])
 
+    def only(self) -> Structure:
+        if len(self) > 1:
+            raise InputError("structure", f"it has {len(self)} frames, and this takes one")
+        return self.structure
+
     def between(self, start: int, stop: int) -> "Frames":
-        return replace(self, geometries=self.geometries[start:stop])
+        return replace(self, geometries=self.geometries[start:stop], first=self.first + start)
 
     def gathered(self, answers: Sequence[dict[str, Any]]) -> dict[str, Any]:
         """From an answer for each frame."""
@@ -117,3 +141,17 @@ class Frames:
 def frozen(array: _Array) -> _Array:
     array.flags.writeable = False
     return array
+
+
+def side_by_side(structures: Sequence[Structure], gap: float = 10) -> Structure:
+    """One structure in which they lie `gap` ångström apart or more, so that they can share a search."""
+    step = max(np.ptp(each.positions[:, 0]) for each in structures) + gap
+    positions = [
+        each.positions - each.positions.min(axis=0) + [step * number, 0, 0]
+        for number, each in enumerate(structures)
+    ]
+    firsts = np.cumsum([0, *map(len, positions)])
+    bonds = np.vstack([each.bonds + first for each, first in zip(structures, firsts, strict=False)])
+    return Structure(
+        [element for each in structures for element in each.elements], np.vstack(positions), bonds
+    )

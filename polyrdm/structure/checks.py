@@ -83,9 +83,12 @@ def _coincident(points: Floats) -> Ints:
     return np.asarray(pairs[lengths(points, pairs) < CLOSEST_APPROACH])
 
 
+def find_heap(structure: Structure) -> bool:
+    return bool(len(_coincident(structure.positions)))
+
+
 def _find_flaw(structure: Structure) -> Flaw | None:
-    frames = structure.positions[None]
-    return find_clash(structure, frames) or _valence_flaw(structure)
+    return find_clash(structure, structure.positions[None]) or _valence_flaw(structure)
 
 
 def _valence_flaw(structure: Structure) -> Flaw | None:
@@ -106,7 +109,7 @@ def _valence_flaw(structure: Structure) -> Flaw | None:
 
     # An oxygen may accept a proton, which an overall neutral molecule can afford elsewhere.
     for atom in np.flatnonzero(judged & (degrees > _MOST[numbers] + (numbers == 8)))[:1].tolist():
-        return Flaw((atom,), f"{bonding(atom)}, which is beyond its valence")
+        return Flaw((atom,), f"{bonding(atom)}, which is beyond its valence: atoms clash there")
     for atom in np.flatnonzero(judged & (degrees == 0))[:1].tolist():
         gaps = np.linalg.norm(structure.positions - structure.positions[atom], axis=1)
         near = gaps.argsort()[1:2].tolist()

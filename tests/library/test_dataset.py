@@ -225,7 +225,7 @@ HEADER_FAULTS = {
     "unknown basis": (lambda f, _: f.attrs.update(level='{"basis": "x"}'), "level.basis: "),
     "family not JSON": (lambda f, _: f.attrs.update(family="{"), "family: "),
     "other format": (lambda f, _: f.attrs.update(format="other"), "format attribute"),
-    "later version": (lambda f, _: f.attrs.update(version=3), "version: "),
+    "later version": (lambda f, _: f.attrs.update(version=4), "version: "),
     "no parts": (lambda f, _: f.attrs.update(version=2), "parts: "),
     "NaN energy": (lambda f, _: put(f, "energy", [0, np.nan]), r"energy\[1\]"),
     "negative distance": (lambda f, _: put(f, "distances", -f["distances"][:]), r"distances.*\[0\]\[0\]"),

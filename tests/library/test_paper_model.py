@@ -36,7 +36,7 @@ def test_a_block_is_plain_least_squares_on_its_environment(data, model):
         return np.einsum("ni,nj,nk->nijk", padded, padded, padded).reshape(len(padded), -1)
 
     targets = np.array([data.rdm1(row)[0, 2] for row in range(len(data))])
-    coefficients = np.linalg.lstsq(terms(data.parts[0].distances), targets)[0]
+    coefficients = np.linalg.lstsq(terms(data.parts[0].geometries), targets)[0]
     (chain,) = sampled(LADDER, 8, 1, seed=1)
     expected = terms(chain.distances[None]) @ coefficients
     assert predict(model, chain).rdm1.dense()[0, 2] == pytest.approx(expected[0], abs=1e-6)

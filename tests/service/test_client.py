@@ -107,6 +107,9 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     (tmp_path / "a.csv").write_text("2.1\n1.9\n")
     assert client.read_xyz(tmp_path / "a.xyz", FAMILY)["distances"] == [2.1]
     assert client.read_csv(tmp_path / "a.csv", FAMILY, monomers=2)["conformations"] == [[2.1], [1.9]]
+    upload = client.add_structure(tmp_path / "a.xyz")
+    assert client.structure(upload.id) in client.structures()
+    client.delete_structure(upload.id)
     assert client.energies(model, monomers=7)["local_strain_energy"] == pytest.approx(0, abs=1e-9)
     assert np.diff(client.scan("polyethylene", monomers=8, strains=[0, 0.01])["force_nn"]) > 0
     assert client.relax("polyethylene", monomers=8, length=19.5).chain.distances.sum() == pytest.approx(19.5)

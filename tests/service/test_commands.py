@@ -100,7 +100,7 @@ def test_charges_and_scans_are_tables():
     ("line", "code", "message"),
     [
         ("predict polyethylene", 2, "exactly one of --monomers"),
-        ("predict polyethylen -n 8", 2, "there are polyamide, polyethylene"),
+        ("predict polyethylen -n 8", 2, "there are flexible, polyamide, polyethylene"),
         ("predict polyethylene -n 8 --strain 0.2 -o a.npz", 2, "add --extrapolate"),
         ("predict polyethylene -n 8 --strain nan", 2, "finite"),
         ("predict polyethylene -n 8 -o a.txt", 2, "give .npy, .npz"),

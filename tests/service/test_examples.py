@@ -65,6 +65,8 @@ def _request(service, path, operation, jobs):
 
 def _job(service, path, jobs):
     request = {"family": "hydrogen-ladder", "monomers": 2, "level": {"method": "ccsd", "basis": "sto-3g"}}
+    if path.startswith("/v1/structures/"):
+        return service.get("/v1/structures")["items"][0]["id"]
     match path.rpartition("/")[2]:
         case "rdm2":
             return service.run("/v1/references", **request)["id"]

@@ -5,5 +5,5 @@ from worker.attempt import Attempt
 
 
 def run(attempt: Attempt) -> Outcome:
-    spec = attempt.spec(EnergyRequest)
+    spec = attempt.subject(EnergyRequest)
     return Outcome(energies(attempt.model(spec.model), spec))

@@ -5,6 +5,6 @@ from worker.attempt import Attempt
 
 
 def run(attempt: Attempt) -> Outcome:
-    spec = attempt.spec(PredictionRequest)
+    spec = attempt.subject(PredictionRequest)
     result = run_prediction(attempt.model(spec.model), spec, attempt.output, attempt.progress).summary
     return Outcome(result, attempt.keep())

@@ -23,24 +23,24 @@ def run(attempt: Attempt) -> Outcome:
 
 
 def compute(attempt: Attempt) -> tuple[Reference, Json]:
-    spec = attempt.spec(ReferenceRequest)
-    chain = spec.build(attempt.family(spec.family))
-    reference, start = reference_from_best_start(attempt, chain, spec.level, spec.cumulant_range)
+    structure = (spec := attempt.subject(ReferenceRequest)).frames().only()
+    reference, start = reference_from_best_start(attempt, structure, spec.level, spec.cumulant_range)
     return reference, {
         "energy": reference.energy,
         "n_orbitals": len(reference.rdm1),
-        "n_electrons": n_electrons(chain, reference.level),
+        "n_electrons": n_electrons(structure, reference.level),
         "cycles": reference.cycles,
         "started_from": start,
+        **({"warnings": spec.notes} if spec.notes else {}),
     }
 
 
 def _computed_result(attempt: Attempt) -> Result:
     reference, summary = compute(attempt)
-    chain, level = reference.chain, reference.level
+    structure, level = reference.structure, reference.level
     summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
-    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(block_sizes(chain, level), 2, None))
-    return Result(chain, level, rdm1, reference.cumulant, summary)
+    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(block_sizes(structure, level), 2, None))
+    return Result(structure, level, rdm1, reference.cumulant, summary)
 
 
 def _stored_result(attempt: Attempt) -> Result | None:

@@ -5,6 +5,6 @@ from worker.attempt import Attempt
 
 
 def run(attempt: Attempt) -> Outcome:
-    spec = attempt.spec(RelaxationRequest)
+    spec = attempt.subject(RelaxationRequest)
     result = run_relaxation(attempt.model(spec.model), spec, attempt.output, attempt.progress).summary
     return Outcome(result, attempt.keep())

@@ -5,5 +5,5 @@ from worker.attempt import Attempt
 
 
 def run(attempt: Attempt) -> Outcome:
-    spec = attempt.spec(ScanRequest)
+    spec = attempt.subject(ScanRequest)
     return Outcome(scan(attempt.model(spec.model), spec, attempt.progress))

@@ -15,11 +15,13 @@ from app.api.routes import (
     models,
     predictions,
     references,
+    structures,
 )
 
 ROUTERS = [
     predictions.router,
     references.router,
+    structures.router,
     jobs.router,
     downloads.router,
     heat_maps.router,

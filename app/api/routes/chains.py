@@ -17,6 +17,7 @@ from polyrdm.family import MAX_BLOCKS, builtin_families
 from polyrdm.files import decoded
 from polyrdm.level.molecule import orbital_labels
 from polyrdm.result.file import ResultFile
+from polyrdm.subject import Subject
 from polyrdm.types import Name
 from polyrdm.xyz import read_xyz, write_xyz
 
@@ -95,7 +96,7 @@ def chain_to_xyz(
     request: Annotated[ChainSpec, Body(examples=[{"family": "polyethylene", "monomers": 7}])], store: TheStore
 ) -> Response:
     with store.read() as session:
-        chain = request.build(catalog.family(session, request.family))
+        chain = catalog.bound(session, store.files, Subject(**request.model_dump())).chain()
     return send_bytes(write_xyz(chain).encode(), f"{chain.family.name}.xyz", XYZ)
 
 

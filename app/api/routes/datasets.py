@@ -1,5 +1,6 @@
 """Datasets: computing, extending, listing, exporting and deleting them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -20,14 +21,14 @@ from models_store import catalog
 from models_store.jobs.specs import DatasetRequest, GeometriesRequest
 from models_store.store import Store
 from models_store.tables import DatasetRecord
-from polyrdm.chain import Chain, ChainSpec
 from polyrdm.cost import Cost
-from polyrdm.dataset.sampling import Geometries, sampled_chains, seeded
+from polyrdm.dataset.sampling import Geometries, sampled, seeded, subject_of
 from polyrdm.errors import InputError
 from polyrdm.level import Level, StoredLevel
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
 from polyrdm.requests import Sampling
+from polyrdm.structure import Structure
 
 router = APIRouter(tags=["datasets"])
 
@@ -40,7 +41,8 @@ class DatasetResult(OpenResult):
 
 
 class PartView(View):
-    sequence: list[str]
+    sequence: list[str] = Field(description="Of blocks, or of a structure's elements")
+    formula: str | None = None
     rows: int
     n_orbitals: int
 
@@ -48,7 +50,7 @@ class PartView(View):
 class DatasetView(View):
     id: str = Field(description="Also that of the job that made it")
     name: str
-    family: str
+    family: str | None = Field(description="Null if it is of structures")
     level: StoredLevel
     cumulant_range: int | None
     rows: int
@@ -59,7 +61,7 @@ class DatasetView(View):
 
 
 def dataset_view(record: DatasetRecord) -> DatasetView:
-    return DatasetView.model_validate(vars(record) | record.description)
+    return DatasetView.model_validate(vars(record) | record.description | {"family": record.family or None})
 
 
 @router.post("/v1/datasets", summary="Sample conformations and compute them", **job_route(DatasetResult))
@@ -78,17 +80,23 @@ async def extend_dataset(
     return await submit(request, partial(_plan_extension, submit.service.store, name))
 
 
-@router.post("/v1/geometries", summary="Sample conformations for `polyrdm compute` to compute offline")
+@router.post(
+    "/v1/geometries",
+    summary="Sample conformations for `polyrdm compute` to compute offline",
+    response_model_exclude_unset=True,
+)
 def sample_geometries(
     request: Annotated[GeometriesRequest, Body(examples=[EXAMPLE])], store: TheStore
 ) -> Geometries:
     request = seeded(request)
     with store.read() as session:
-        chains, level = _checked(session, request)
-    rows = [ChainSpec(sequence=list(chain.sequence), distances=chain.distances.tolist()) for chain in chains]
+        structures, level = _checked(request := catalog.bound(session, store.files, request))
+    rows = list(map(subject_of, structures))
     return Geometries(
-        family=chains[0].family,
-        level=level,
+        format="polyrdm-geometries",
+        version=1,
+        family=None if request.given else request.named_family(),
+        level=Level(**level.model_dump()),
         cumulant_range=request.cumulant_range,
         seed=request.seed,
         rows=rows,
@@ -120,27 +128,21 @@ def delete_dataset(name: NameOrId, store: TheStore) -> None:
         catalog.delete(change, catalog.find(change.session, DatasetRecord, name))
 
 
-def _checked(session: Session, request: GeometriesRequest) -> tuple[list[Chain], Level]:
-    chains = sampled_chains(request, catalog.family(session, request.family))
-    return chains, check_reference(chains[0], request.level, request.cumulant_range)
+def _checked(request: GeometriesRequest) -> tuple[Sequence[Structure], Level]:
+    structures = sampled(request)
+    level = check_reference(structures[0], request.level, request.cumulant_range)
+    return structures, level.covering(frozenset().union(*(structure.species for structure in structures)))
 
 
 def _plan(session: Session, request: DatasetRequest) -> Plan:
-    request = seeded(request)
-    chains, level = _checked(session, request)
-    return _plan_rows(request, chains, level)
-
-
-def _plan_rows(request: DatasetRequest, chains: list[Chain], level: Level) -> Plan:
-    reach = request.cumulant_range
-    distinct = {chain.sequence: chain for chain in chains}
-    costs = {sequence: reference_cost(chain, level, reach) for sequence, chain in distinct.items()}
-    rows = [
-        Plan(
-            "row", f"row {number}", calculation_spec(chain, level, reach), costs[chain.sequence], "reference"
+    structures, level = _checked(request := seeded(request))
+    reach, costs, rows = request.cumulant_range, {}, []
+    for number, structure in enumerate(structures):
+        if (atoms := structure.numbers.tobytes()) not in costs:
+            costs[atoms] = reference_cost(structure, level, reach)
+        rows.append(
+            Plan("row", f"row {number}", calculation_spec(structure, level, reach), costs[atoms], "reference")
         )
-        for number, chain in enumerate(chains)
-    ]
     cost = sum((row.cost for row in rows), Cost()) * 2  # The merge needs room for a copy of every row.
     reserved = catalog.reservation(DatasetRecord, request.name)
     return Plan("dataset", request.name, request.model_dump(mode="json"), cost, makes=reserved, rows=rows)
@@ -148,16 +150,26 @@ def _plan_rows(request: DatasetRequest, chains: list[Chain], level: Level) -> Pl
 
 def _plan_extension(store: Store, name: str, session: Session, more: Sampling) -> Plan:
     record = catalog.find(session, DatasetRecord, name)
-    if more.family is not None and more.family.lower() != record.family.lower():
-        raise InputError("family", f"{record.name} is of {record.family}; leave it out")
-    inherited = {"name": record.name, "family": record.family, "level": record.level}
+    if (more.family or record.family).lower() != record.family.lower() or bool(more.given) == bool(
+        record.family
+    ):
+        kind = (
+            f"{record.family}'s chains; leave family and structure out"
+            if record.family
+            else "structures; give more of those"
+        )
+        raise InputError("family", f"{record.name} is of {kind}")
+    inherited: dict[str, object] = {
+        "name": record.name,
+        "family": record.family or None,
+        "level": record.level,
+    }
     inherited["cumulant_range"] = record.description["cumulant_range"]
-    if (more.sequence, more.monomers, more.sequences) == (None, None, None):
+    if record.family and (more.sequence, more.monomers, more.sequences) == (None, None, None):
         sequences = [part["sequence"] for part in record.description["parts"]]
         inherited |= {"sequence": sequences[0]} if len(sequences) == 1 else {"sequences": sequences}
-    request = seeded(DatasetRequest.model_validate(more.model_dump() | inherited))
-    chains, level = _checked(session, request)
-    plan = _plan_rows(request, chains, level)
-    field = "seed" if more.conformations is None else "conformations[{}]"
+    request = DatasetRequest.model_validate(more.model_dump() | inherited)
+    plan = _plan(session, catalog.bound(session, store.files, request))
+    field = "structure" if more.given else "seed" if more.conformations is None else "conformations[{}]"
     catalog.check_new_rows(store.files, record, [row.spec for row in plan.rows], field)
     return replace(plan, uses=[record.id])

@@ -10,7 +10,6 @@ from app.api.routes.predictions import model_info
 from app.api.submission import Plan, Submit, job_route
 from models_store import catalog
 from models_store.jobs.specs import EvaluationRequest
-from models_store.jobs.uploads import reading_bytes
 from models_store.store import Store
 from models_store.tables import DatasetRecord, ModelRecord
 from polyrdm.cost import Cost
@@ -35,8 +34,8 @@ def _plan(store: Store, session: Session, request: EvaluationRequest) -> Plan:
     source = catalog.find(session, DatasetRecord, request.dataset)
     with Dataset(store.files.checked(source.file, f"dataset {source.name}")) as dataset:
         model_info(model).check_dataset(dataset)
-        cost = Cost(memory_bytes=reading_bytes(dataset))
+        cost = Cost(memory_bytes=dataset.reading_bytes)
         for part in dataset.parts if request.energies else ():
-            cost += energy_cost(dataset.chain(part.rows[0]), dataset.level)
+            cost += energy_cost(part.structure, dataset.level)
     spec = request.model_dump() | {"model": model.id, "dataset": source.id}
     return Plan("evaluation", f"{model.name} on {source.name}", spec, cost, "heavy", [model.id, source.id])

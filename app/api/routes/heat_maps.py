@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.api.sending import result_file
 from app.api.service import TheStore
 from polyrdm.analysis.maps import magnitudes
-from polyrdm.chain import as_chain
+from polyrdm.chain import Chain
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS
@@ -23,7 +23,7 @@ Index = Annotated[int, Query(ge=0, le=MAX_BLOCKS)]
 
 
 class HeatMap(BaseModel):
-    family: str
+    family: str | None = Field(description="Null for a structure, whose blocks are its atoms")
     blocks: int = Field(description="Of the whole chain; the other fields describe the window")
     first: int
     first_atom: int
@@ -43,19 +43,19 @@ def get_heat_map(
     row: Index = 0,
 ) -> HeatMap:
     with ResultFile(store.files.checked(result_file(store, id), f"job {id}")) as file:
-        layout, chain = Selection(file, "rdm1", row=row).layout, as_chain(file.frames[row])
+        layout, structure = Selection(file, "rdm1", row=row).layout, file.frames[row]
         stop = _stop(layout.starts, first, count)
         pixels = magnitudes(
             file.stored("rdm1", row, *layout.rows[[first, stop]]).among(np.arange(first, stop))
         )
-    window = chain.window(first, stop)
+    chain = structure if isinstance(structure, Chain) else None
     return HeatMap(
-        family=chain.family.name,
-        blocks=len(chain),
+        family=chain.family.name if chain else None,
+        blocks=len(layout.sizes),
         first=first,
-        first_atom=chain.first_atoms[first],
-        sequence=list(window.sequence),
-        distances=window.distances.tolist(),
+        first_atom=structure.first_atoms[first],
+        sequence=list(chain.sequence if chain else structure.elements)[first:stop],
+        distances=chain.distances[first : stop - 1].tolist() if chain else [],
         block_starts=(layout.starts[first : stop + 1] - layout.starts[first]).tolist(),
         orbitals_per_pixel=pixels["orbitals_per_pixel"],
         log10=pixels["series"]["log10"],

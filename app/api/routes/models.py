@@ -16,10 +16,8 @@ from app.api.submission import Plan, Submit, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.jobs.specs import TrainingRequest
-from models_store.jobs.uploads import reading_bytes
 from models_store.store import Store
 from models_store.tables import DatasetRecord, ModelRecord
-from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.level import StoredLevel
@@ -43,7 +41,7 @@ class ModelView(View):
     name: str
     shipped: bool
     version: str = Field(description="The start of its file's checksum")
-    family: str
+    family: str | None = Field(description="Null if it is of structures")
     level: StoredLevel
     method: str
     settings: dict[str, Any]
@@ -69,10 +67,8 @@ def model_view(session: Session, record: ModelRecord) -> ModelView:
     ]
     return ModelView.model_validate(
         info
-        | {
-            name: getattr(record, name)
-            for name in ("id", "name", "shipped", "version", "family", "file", "created")
-        }
+        | {name: getattr(record, name) for name in ("id", "name", "shipped", "version", "file", "created")}
+        | {"family": record.family or None}
         | {"datasets": [dataset | lineage.get(n, {}) for n, dataset in enumerate(info["datasets"])]}
         | {"metrics": info["metrics"] + scores}
     )
@@ -124,8 +120,7 @@ def _plan(store: Store, session: Session, request: TrainingRequest) -> Plan:
     with ExitStack() as stack:
         paths = [store.files.checked(record.file, f"dataset {record.name}") for record in records]
         datasets = [stack.enter_context(Dataset(path)) for path in paths]
-        check_training(datasets, request)
-        cost = Cost(memory_bytes=max(map(reading_bytes, datasets)))
+        cost = check_training(datasets, request).cost
     spec = request.model_dump(mode="json", exclude_unset=True) | {"datasets": ids}
     return Plan(
         "training", request.name, spec, cost, "heavy", ids, catalog.reservation(ModelRecord, request.name)

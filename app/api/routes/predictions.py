@@ -33,7 +33,11 @@ class PredictionResult(OpenResult):
     warnings: list[str] = Field(description="What training found wrong with the model; one list for a batch")
 
 
-@router.post("/v1/predictions", summary="Predict a chain's density matrices", **job_route(PredictionResult))
+@router.post(
+    "/v1/predictions",
+    summary="Predict the density matrices of a chain or a structure",
+    **job_route(PredictionResult),
+)
 async def submit_prediction(
     request: Annotated[PredictionRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
@@ -45,13 +49,14 @@ def model_info(record: ModelRecord) -> ModelInfo:
 
 
 def planner(kind: str, check: Callable[[ModelInfo, Any], Cost]) -> Callable[[Session, Any], Plan]:
-    """For every job that asks one model about one chain."""
+    """For every job that asks one model about one chain or structure."""
 
     def plan(session: Session, request: Any) -> Plan:
         model = catalog.find(session, ModelRecord, request.model)
         cost = check(model_info(model), request)
         size = f"{len(request.sequence)} blocks" if request.sequence else f"{request.monomers} monomers"
+        size = "a structure" if request.given else size
         spec = request.model_dump(exclude_unset=True) | {"model": model.id}
-        return Plan(kind, f"{model.name}, {size}", spec, cost, uses=[model.id])
+        return Plan(kind, f"{model.name}, {size}", spec, cost, uses=[model.id, *request.ids])
 
     return plan

@@ -8,14 +8,14 @@ from sqlalchemy.orm import Session
 
 from app.api.submission import Plan, Submit, checksum, job_route
 from app.api.views import OpenResult
-from models_store import catalog
 from models_store.jobs.specs import ReferenceRequest
 from models_store.tables import Json
-from polyrdm.chain import Chain
+from polyrdm.dataset.sampling import subject_of
 from polyrdm.level import Level, StoredLevel
 from polyrdm.properties import check_properties
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
+from polyrdm.structure import Structure
 
 router = APIRouter(tags=["references"])
 
@@ -32,7 +32,9 @@ class ReferenceResult(OpenResult):
     program: str
 
 
-@router.post("/v1/references", summary="Run HF, DFT or CCSD on a chain", **job_route(ReferenceResult))
+@router.post(
+    "/v1/references", summary="Run HF, DFT or CCSD on a chain or a structure", **job_route(ReferenceResult)
+)
 async def submit_reference(
     request: Annotated[ReferenceRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
@@ -44,25 +46,28 @@ async def submit_reference(
 
 
 def _plan(session: Session, request: ReferenceRequest) -> Plan:
-    chain = request.build(catalog.family(session, request.family))
-    level = check_reference(chain, request.level, request.cumulant_range)
-    cost = reference_cost(chain, level, request.cumulant_range)
+    structure = request.frames().only()
+    level = check_reference(structure, request.level, request.cumulant_range)
+    cost = reference_cost(structure, level, request.cumulant_range)
     properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
-    cost += check_properties(properties, chain, level, predicted=False)
-    spec = calculation_spec(chain, level, request.cumulant_range)
+    cost += check_properties(properties, structure, level, predicted=False)
+    spec = calculation_spec(structure, level, request.cumulant_range)
+    # The result of a periodic file says so, which its atoms alone would not.
+    spec |= request.model_dump(include={"structure", "cluster"}) if request.notes else {}
     fingerprint = " ".join([checksum(spec), *properties])
-    label = f"{chain.family.name}, {len(chain)} blocks, {level}"
+    label, uses = f"{structure.name}, {level}", request.ids if request.notes else []
     return Plan(
-        "reference", label, spec | {"properties": properties}, cost, "reference", fingerprint=fingerprint
+        "reference",
+        label,
+        spec | {"properties": properties},
+        cost,
+        "reference",
+        uses,
+        fingerprint=fingerprint,
     )
 
 
-def calculation_spec(chain: Chain, level: Level, cumulant_range: int | None) -> Json:
+def calculation_spec(structure: Structure, level: Level, cumulant_range: int | None) -> Json:
     """A `ReferenceRequest` with nothing left to resolve, so that equal calculations have equal specs."""
-    return {
-        "family": chain.family.name,
-        "sequence": chain.sequence,
-        "distances": chain.distances.tolist(),
-        "level": level.model_dump(),
-        "cumulant_range": cumulant_range,
-    }
+    subject = subject_of(structure).model_dump(exclude_unset=True)
+    return subject | {"level": level.model_dump(), "cumulant_range": cumulant_range}

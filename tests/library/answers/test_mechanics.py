@@ -28,7 +28,7 @@ from polyrdm.result.file import ResultFile
 
 
 def samples(dataset, count=None):
-    return dataset.chain(0), dataset.parts[0].distances[:count], dataset.energies[:count]
+    return dataset.chain(0), dataset.parts[0].geometries[:count], dataset.energies[:count]
 
 
 def hartree_fock(chain, level):
@@ -38,7 +38,7 @@ def hartree_fock(chain, level):
 
 def test_two_lengths_give_the_absolute_energy_and_gradient_of_a_third(alkane_model, sampled):
     test = sampled("polyethylene", 5, 2)
-    found = energies(alkane_model, BatchSpec(monomers=5, conformations=test.parts[0].distances.tolist()))
+    found = energies(alkane_model, BatchSpec(monomers=5, conformations=test.parts[0].geometries.tolist()))
     assert found["local_energy"] == pytest.approx(test.energies, abs=0.1 / KCAL_MOL_PER_HARTREE)
     assert found["local_gradient"][0] == pytest.approx(hartree_fock(test.chain(0), test.level)[1], abs=1e-3)
 
@@ -47,7 +47,7 @@ def test_one_length_gives_no_absolute_energy_for_another(sampled):
     model = EnergyFit.fit([samples(short := sampled("polyethylene", 3, 24))])
     assert local_energy(short.chain(0), model)["local_energy"] == pytest.approx(short.energies[0], abs=1e-4)
     longer = sampled("polyethylene", 4, 6)
-    found = local_energy(longer.chain(0), model, longer.parts[0].distances)
+    found = local_energy(longer.chain(0), model, longer.parts[0].geometries)
     assert found["local_energy"] == [None] * 6
     assert "another length" in found["local_energy_note"][0]
     assert np.std(found["local_strain_energy"] - longer.energies) < 0.1 / KCAL_MOL_PER_HARTREE

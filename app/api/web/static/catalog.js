@@ -13,20 +13,22 @@ export async function models(name) {
   return browser("models", all, name, "polyrdm train", async (model) => {
     const alike = datasets.filter(({ family, level }) => family === model.family && sameLevel(level, model.level));
     const errors = alike.map(({ name }) => [`Errors on ${name}`, { analysis: "errors", model: model.name, dataset: name }]);
+    const ofChains = model.family && {
+      Matrix: { analysis: "matrix", model: model.name },
+      "Response to a stretch": { analysis: "stretch", model: model.name, join: model.shortest_chain >> 1 },
+      Environments: { analysis: "environments", model: model.name },
+      "Fall-off": { analysis: "falloff", models: [model.name] },
+    };
     return [
-      overview("models", model, { Method: model.method, "Shortest chain": `${model.shortest_chain} blocks` }, [
-        html("a", { href: `#predict/${model.name}`, class: "button primary" }, "Predict with it"),
+      overview("models", model, { Method: model.method, "Shortest chain": model.family && `${model.shortest_chain} blocks` }, [
+        model.family
+          ? html("a", { href: `#predict/${model.name}`, class: "button primary" }, "Predict with it")
+          : html("code", {}, `polyrdm predict ${model.name} --structure FILE`),
         model.warnings.map((warning) => html("p", { class: "warning" }, warning)),
       ]),
       card("Accuracy", metrics(model.metrics)),
       html("div", { class: "halves" }, card("Trained on", lineage(model, datasets)), card("Settings", facts(model.settings))),
-      await reports(model, {
-        Matrix: { analysis: "matrix", model: model.name },
-        "Response to a stretch": { analysis: "stretch", model: model.name, join: model.shortest_chain >> 1 },
-        Environments: { analysis: "environments", model: model.name },
-        "Fall-off": { analysis: "falloff", models: [model.name] },
-        ...Object.fromEntries(errors),
-      }),
+      await reports(model, { ...ofChains, ...Object.fromEntries(errors) }),
     ];
   });
 }
@@ -44,7 +46,7 @@ export async function datasets(name) {
       Blocks: (part) => part.sequence.length,
       Orbitals: (part) => part.n_orbitals,
       Rows: (part) => part.rows,
-      Sequence: (part) => part.sequence.join(" "),
+      Sequence: (part) => part.formula ?? part.sequence.join(" "),
     });
     const usedBy = table(uses, {
       Model: ({ model }) => link(`#models/${model.name}`, model.name),
@@ -57,9 +59,11 @@ export async function datasets(name) {
       card("Chains", parts),
       card("Used by", uses.length ? usedBy : note("No model has been trained or scored on it.")),
       await reports(dataset, {
-        Matrix: { analysis: "matrix", dataset: dataset.name },
-        Environments: { analysis: "environments", dataset: dataset.name },
-        "Fall-off": { analysis: "falloff", datasets: [dataset.name] },
+        ...(dataset.family && {
+          Matrix: { analysis: "matrix", dataset: dataset.name },
+          Environments: { analysis: "environments", dataset: dataset.name },
+          "Fall-off": { analysis: "falloff", datasets: [dataset.name] },
+        }),
         "Learning curve": { analysis: "learning_curve", dataset: dataset.name },
       }),
     ];
@@ -77,7 +81,7 @@ async function browser(view, entries, name, command, details) {
       "a",
       { href: `#${view}/${entry.name}`, "aria-current": entry === chosen && "page" },
       html("b", {}, entry.name),
-      `${entry.family} · ${levelName(entry.level)}`,
+      `${entry.family ?? "structures"} · ${levelName(entry.level)}`,
     ),
   );
   const content = chosen ? await details(chosen) : note(`There is no ${name} among the ${view}.`);
@@ -114,7 +118,8 @@ function lineage(model, datasets) {
   return table(model.datasets, {
     Dataset: ({ id, name }) => (datasets.some((known) => known.id === id) ? link(`#datasets/${id}`, name) : name),
     Rows: (source) => source.rows,
-    Blocks: (source) => blockCounts(source.sequences),
+    Blocks: (source) => source.sequences && blockCounts(source.sequences),
+    Molecules: (source) => source.formulas?.length,
     "Computed by": (source) => source.program,
   });
 }

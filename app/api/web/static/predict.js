@@ -28,7 +28,7 @@ export async function predict(name) {
   const [models, families] = await Promise.all(["models", "families"].map(everything));
   if (!models.length) return note("There is no model yet. Train one with polyrdm train.");
   workbench ??= new Workbench();
-  workbench.offer(models.reverse(), families, name);
+  workbench.offer(models.filter((model) => model.family).reverse(), families, name);
   return workbench.elements;
 }
 

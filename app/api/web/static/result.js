@@ -48,7 +48,7 @@ async function matrices(job, { withChain = true } = {}) {
   const batch = Array.isArray(job.result.trace) ? job.result.trace.length : 0;
   const mapAt = (query) => get(`${route("jobs", job.id, "heat_map")}?${new URLSearchParams(query)}`);
   const opening = await mapAt({});
-  const family = await get(route("families", opening.family));
+  const family = opening.family && (await get(route("families", opening.family)));
   const count = opening.sequence.length;
   const slider = (max) => html("input", { type: "range", min: 0, max, value: 0, onchange: move });
   const [first, row] = [slider(opening.blocks - count), slider(batch - 1)];
@@ -59,7 +59,7 @@ async function matrices(job, { withChain = true } = {}) {
     const matrix = card("1-RDM, size of each element", heatMap(map));
     const columns = [[matrix, files(job, batch ? { row: row.value } : {})], curves(result, map)];
     const halves = html("div", { class: "halves" }, columns.map((cards) => html("div", { class: "stack" }, cards)));
-    fill(content, figures(result), withChain && molecule(family, result, map), halves);
+    fill(content, figures(result), withChain && family && molecule(family, result, map), halves);
   }
   function move() {
     mapAt({ first: first.value, count, row: row.value }).then(draw, (error) => fill(content, problem(error)));
@@ -92,7 +92,7 @@ function molecule(family, result, { sequence, distances, first, first_atom }) {
   return card("Chain", element);
 }
 
-function curves(result, { first, first_atom, sequence }) {
+function curves(result, { family, first, first_atom, sequence }) {
   const along = (title, values, count, xLabel, name) => {
     const shown = values?.slice(first, first + count);
     return shown && card(title, chart(shown.map((_, index) => first + index), shown, { xLabel, name }));
@@ -100,9 +100,9 @@ function curves(result, { first, first_atom, sequence }) {
   const join = (index) => `${sequence[index]} to ${sequence[index + 1]}`;
   const bonds = result.bond_orders?.filter(([atom]) => atom >= first_atom).slice(0, 500);
   return [
-    along("Mulliken charge, e", result.charges?.mulliken.blocks, sequence.length, "block", (index) => sequence[index]),
-    along("Local gradient, Eh/Å", result.local_gradient, sequence.length - 1, "distance", join),
-    along("Gradient from the RDM, Eh/Å", result.gradient, sequence.length - 1, "distance", join),
+    along("Mulliken charge, e", result.charges?.mulliken.blocks, sequence.length, family ? "block" : "atom", (index) => sequence[index]),
+    family && along("Local gradient, Eh/Å", result.local_gradient, sequence.length - 1, "distance", join),
+    family && along("Gradient from the RDM, Eh/Å", result.gradient, sequence.length - 1, "distance", join),
     result.occupations &&
       card("Natural occupations", chart([...result.occupations.keys()], result.occupations, { xLabel: "natural orbital" })),
     bonds && card("Mayer bond orders", table(bonds, { Atom: (bond) => bond[0], With: (bond) => bond[1], Order: (bond) => bond[2] })),

@@ -1,0 +1,84 @@
+"""Uploaded structures."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+from sqlalchemy import select
+
+from app.api.guards import STRUCTURES_PATH
+from app.api.receiving import apart, received, upload_route
+from app.api.service import TheStore
+from app.api.views import Page, Paged, View
+from models_store import catalog
+from models_store.jobs.uploads import rewrite_structures
+from models_store.tables import StructureRecord
+from polyrdm.errors import listed
+from polyrdm.structure.reading import FORMATS, checked_format
+from polyrdm.types import Name
+
+router = APIRouter(tags=["structures"])
+
+EXAMPLE = "3\nwater\nO 0 0 0\nH 0.76 0.59 0\nH -0.76 0.59 0\n"
+Id = Annotated[Name, Path(description="That which the upload gave")]
+
+
+class StructureView(View):
+    """The formula and the counts of atoms and molecules are the first frame's."""
+
+    id: str = Field(description="Give this as `structure`, wherever a chain is taken")
+    formula: str
+    n_atoms: int
+    n_frames: int
+    n_molecules: int
+    periodic: bool = Field(
+        description="If so, its molecules were made whole, and results leave out their images"
+    )
+    images_touch: bool = Field(description="If so, a request needs `cluster`")
+    created: datetime
+
+
+def structure_view(record: StructureRecord) -> StructureView:
+    return StructureView(id=record.id, created=record.created, **record.description)
+
+
+@router.post(STRUCTURES_PATH, summary="Upload a file of one structure or many", **upload_route(EXAMPLE))
+async def upload_structure(
+    upload: Request,
+    format: Annotated[str, Query(max_length=20, description=listed(FORMATS), examples=["xyz"])],
+    store: TheStore,
+) -> StructureView:
+    """Every frame is checked for clashes and impossible valences."""
+    checked_format(format)
+    async with received(upload, store.files) as draft:
+        description = await apart(rewrite_structures, draft, format)
+
+        def register() -> StructureView:
+            record = StructureRecord(description=description, file=store.files.keep(draft, draft.name))
+            with store.write() as change:
+                change.session.add(record)
+            return structure_view(record)
+
+        return await run_in_threadpool(register)
+
+
+@router.get(STRUCTURES_PATH, summary="List the uploaded structures, newest first")
+def list_structures(store: TheStore, paging: Paged) -> Page[StructureView]:
+    with store.read() as session:
+        return paging.page(session, select(StructureRecord), StructureRecord.id, structure_view)
+
+
+@router.get(STRUCTURES_PATH + "/{id}", summary="Show an uploaded structure")
+def get_structure(id: Id, store: TheStore) -> StructureView:
+    with store.read() as session:
+        return structure_view(catalog.structure(session, id))
+
+
+@router.delete(
+    STRUCTURES_PATH + "/{id}", summary="Delete an upload that no unfinished job uses", status_code=204
+)
+def delete_structure(id: Id, store: TheStore) -> None:
+    with store.write() as change:
+        catalog.delete(change, catalog.structure(change.session, id))

@@ -1,0 +1,67 @@
+"""Everything about a flexible model but its pairs' weights."""
+
+from typing import Literal
+
+from pydantic import Field
+from scipy.spatial import KDTree
+
+from polyrdm.cost import Cost
+from polyrdm.errors import InputError
+from polyrdm.flexible.domain import Domain
+from polyrdm.level.molecule import n_orbitals
+from polyrdm.model import ModelInfo
+from polyrdm.structure import Frames, Structure
+from polyrdm.types import Spec
+
+MAX_ORBITALS = 300_000
+MOST_DIAGONALISED = 3000
+"""Orbitals. Beyond this, sparse products are quicker."""
+_REACH = 15.0
+"""Ångström: about how far the stored tiles reach."""
+
+
+class TrainingData(Spec):
+    rows: int
+    formulas: list[str]
+    program: str
+
+
+class Errors(Spec):
+    """What a matrix's squared errors sum to: `by_element` for each atom, and `by_leverage` times the
+    pairs'."""
+
+    by_element: dict[str, float]
+    by_leverage: float
+
+
+class FlexibleInfo(ModelInfo):
+    method: Literal["flexible"] = "flexible"
+    settings: dict[str, float]
+    datasets: list[TrainingData]
+    domain: Domain
+    errors: Errors
+    training_rmse: float = Field(description="The RMSE on training rows that were set aside at first.")
+
+    def check_atoms(self, structure: Structure, field: str) -> None:
+        self.domain.check_atoms(structure, field)
+        if (size := n_orbitals(structure, self.level)) > MAX_ORBITALS:
+            raise InputError(
+                field, f"it has {size} orbitals, and the limit is {MAX_ORBITALS}; give a part of it"
+            )
+
+    def check_geometry(self, frames: Frames) -> None:
+        self.domain.check_geometry(frames)
+
+    def purifies(self, asked: bool | None) -> bool:
+        """D comes from orbitals, so it is pure whatever is asked."""
+        return True
+
+    def cost(self, structure: Structure, purified: bool) -> Cost:
+        size, positions = n_orbitals(structure, self.level), structure.positions
+        if size <= MOST_DIAGONALISED:
+            return Cost(0.02 + 3e-4 * size + 2e-10 * size**3, 3 * 10**8 + 100 * size**2, 4 * size**2 + 1000)
+        near = KDTree(positions).query_ball_point(
+            positions[:: len(positions) // 50], _REACH, return_length=True
+        )
+        row = size * float(near.mean()) / len(positions) + 600
+        return Cost(size * (1e-3 + 4e-10 * row**2), int(5e8 + 24 * size * row), int(4 * size * row))

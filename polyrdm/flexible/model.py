@@ -1,0 +1,129 @@
+"""The flexible model, and its part of a model file."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from pyscf.data.nist import HARTREE2EV
+
+from polyrdm.errors import InputError, listed
+from polyrdm.flexible.domain import TEACH
+from polyrdm.flexible.info import FlexibleInfo
+from polyrdm.flexible.operator import Operator
+from polyrdm.flexible.pairs import Class
+from polyrdm.flexible.shared import Shared
+from polyrdm.flexible.solution import Solution
+from polyrdm.level.molecule import atom_sizes
+from polyrdm.model import Model
+from polyrdm.result import TensorName
+from polyrdm.sparse import BlockSparse
+from polyrdm.structure import Frames, Structure
+from polyrdm.types import Floats
+
+LEAST_GAP = 1.0
+"""Electronvolts. The levels of a long polar chain may be off by some tenths."""
+_WORST_ROW = 0.01
+"""The norm of the error that a row of D may be expected to have: ten times the shipped model's usual one."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FlexibleModel(Model):
+    """`seen` holds the `fingerprint` of each training geometry."""
+
+    info: FlexibleInfo
+    operator: Operator
+    seen: NDArray[np.uint64]
+
+    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> "FlexibleStream":
+        return FlexibleStream(self, frames, extrapolate)
+
+    def has_seen(self, structure: Structure) -> bool:
+        return fingerprint(structure) in self.seen
+
+    def write(self, file: h5py.File) -> None:
+        operator = self.operator
+        arrays = [array for by_order in operator.weights.values() for array in by_order]
+        file.attrs.update(
+            shared=operator.shared.model_dump_json(), bond_charges=json.dumps(operator.bond_charges)
+        )
+        file.update(seen=self.seen, classes=np.array([*operator.weights], "S"))
+        file["shapes"] = np.reshape([array.shape for array in arrays], (len(operator.weights), -1, 2))
+        file.create_dataset("weights", data=np.concatenate(arrays, axis=None), fletcher32=True)
+
+    @classmethod
+    def read(cls, file: h5py.File, info: FlexibleInfo) -> "FlexibleModel":
+        shapes = file["shapes"][:]
+        pieces = iter(np.split(file["weights"][:], shapes.prod(axis=2).cumsum()[:-1]))
+        weights = {
+            Class(*name): [next(pieces).reshape(shape) for shape in own]
+            for name, own in zip(file["classes"][:].astype(str).tolist(), shapes, strict=True)
+        }
+        shared, charges = (
+            Shared.model_validate_json(file.attrs["shared"]),
+            json.loads(file.attrs["bond_charges"]),
+        )
+        return cls(info, Operator(info.level, shared, charges, weights), file["seen"][:])
+
+
+class FlexibleStream:
+    def __init__(self, model: FlexibleModel, frames: Frames, extrapolate: bool) -> None:
+        self._model, self._frames, self._extrapolate = model, frames, extrapolate
+        self.summaries: list[dict[str, Any]] = []
+
+    def __iter__(self) -> Iterator[tuple[TensorName, int, BlockSparse]]:
+        for row in range(len(self._frames)):
+            solution = Solution(self._model.operator, self._frames[row])
+            estimate = self._estimate(row, solution.leverages, solution.squares)
+            self._check_gap(row, gap := solution.gap * HARTREE2EV)
+            self.summaries.append({"trace": solution.trace} | estimate | {"predicted_gap_ev": gap})
+            # The frames of a batch share a layout, so they keep every block.
+            yield from (("rdm1", row, piece) for piece in solution.pieces(every=self._frames.is_batch))
+
+    def _estimate(self, row: int, leverages: Floats, dropped: float) -> dict[str, Any]:
+        structure, errors = self._frames.structure, self._model.info.errors
+        usual, sizes = (
+            np.array(list(map(errors.by_element.__getitem__, structure.elements))),
+            atom_sizes(structure, self._model.level),
+        )
+        squares = usual + errors.by_leverage * leverages
+        excess = np.sqrt(squares / usual)
+        worst = np.argsort(-excess, kind="stable")[:5].tolist()
+        if (rows := np.sqrt(squares / sizes)).max() > _WORST_ROW and not self._extrapolate:
+            atoms = listed(structure.label(atom) for atom in np.argsort(-rows)[:5] if rows[atom] > _WORST_ROW)
+            reason = f"the model expects errors of {rows.max():.2g}, above its limit of {_WORST_ROW}"
+            raise self._refusal(row, f"{reason}, around {atoms}; {TEACH}")
+        least_sure = [
+            {"atom": atom, "element": structure.elements[atom], "times_usual": float(excess[atom])}
+            for atom in worst
+        ]
+        return {
+            "estimated_rmse": float(np.sqrt(squares.sum() + dropped) / sizes.sum()),
+            "least_sure": least_sure,
+        }
+
+    def _check_gap(self, row: int, gap: float) -> None:
+        if gap < LEAST_GAP and not self._extrapolate:
+            raise self._refusal(
+                row,
+                f"its predicted gap is {gap:.2f} eV, under the {LEAST_GAP:g} eV at which the filled levels "
+                f"are certain. "
+                "The dipoles of a long helix or of aligned chains can close it; give a shorter piece",
+            )
+
+    def _refusal(self, row: int, reason: str) -> InputError:
+        return InputError(
+            "structure",
+            f"in frame {self._frames.first + row}, " * self._frames.is_batch + reason,
+            "extrapolate",
+        )
+
+
+def fingerprint(structure: Structure) -> np.uint64:
+    """Single precision lets a geometry survive a trip through text."""
+    content = structure.numbers.astype("u1").tobytes() + structure.positions.astype("<f4").tobytes()
+    return np.uint64(int.from_bytes(blake2b(content, digest_size=8).digest()))

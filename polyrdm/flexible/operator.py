@@ -1,0 +1,74 @@
+"""The Fock operator that a model's weights give a structure."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polyrdm.flexible.field import fields_at
+from polyrdm.flexible.lattice import FINE, add_lattice_terms
+from polyrdm.flexible.pairs import Class, Pairs
+from polyrdm.flexible.potential import add_integrals
+from polyrdm.flexible.primitives import primitives
+from polyrdm.flexible.shared import Shared
+from polyrdm.flexible.sources import placed_sources
+from polyrdm.flexible.terms import Places, channels_of, groups
+from polyrdm.level import Level
+from polyrdm.sparse.tiles import Tiles
+from polyrdm.structure import Structure
+from polyrdm.types import Floats
+
+DRAWS = 16
+_PAIRS_AT_ONCE = 1024
+"""Their features stay in the processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """`bond_charges` set the field. `weights` are by class and order, [features, channels + DRAWS].
+
+    A pair's leverage is the sum of squares of its features' products with the last columns.
+    """
+
+    level: Level
+    shared: Shared
+    bond_charges: Mapping[str, float]
+    weights: Mapping[Class, list[np.ndarray]]
+
+    def fill(self, structure: Structure, fock: Tiles, overlap: Tiles, half: Tiles, pool: Executor) -> Floats:
+        """Fill in F without S M S, in hartree, and S, and half of M. Returns each atom's pairs' leverage."""
+        level, places = self.level, Places(structure, self.level, half.places)
+        amplitudes, leverages = np.zeros(places.sources[-1]), np.zeros(len(structure.numbers))
+        fields = fields_at(structure, self.bond_charges)
+        for group in groups(Pairs.of(structure), list(self.shared.charges), fields, level, _PAIRS_AT_ONCE):
+            if group.name in self.weights:
+                spread, draws = self._spreads[group.name]
+                places.add(amplitudes, half.values.reshape(-1), group, spread)
+                errors = (
+                    own.T @ part for own, part in zip(draws, group.by_order(group.features), strict=True)
+                )
+                np.add.at(leverages, group.first, sum(np.square(error).sum(axis=(0, 1)) for error in errors))
+        sources, lattice = (
+            placed_sources(structure, self.shared.by_atom(structure), amplitudes),
+            self.shared.lattice,
+        )
+        add_integrals(fock, overlap, primitives(structure, level), sources, pool)
+        add_lattice_terms(
+            [fock], structure, level, list(lattice), np.array([[*lattice.values()]]), FINE, pool
+        )
+        fock.values[0] = overlap.values[0] = 0
+        return leverages
+
+    @cached_property
+    def _spreads(self) -> dict[Class, tuple[Floats, list[Floats]]]:
+        return {
+            name: (
+                channels_of(name.elements, self.level).spread(
+                    [own[:, :-DRAWS].astype(float) for own in by_order]
+                ),
+                [own[:, -DRAWS:].astype(float) for own in by_order],
+            )
+            for name, by_order in self.weights.items()
+        }
