@@ -26,7 +26,7 @@ FINE, COARSE = 0.46, 0.62
 """Spacings in bohr. They leave 5e-7 and 1e-5 in D; over many training rows, the second averages out."""
 _TIGHTEST, _SIDE = 1.5, 8
 """The largest exponent in atomic units, and the points along a box's edge."""
-_NEGLIGIBLE = 2e-8
+_NEGLIGIBLE = 5e-9
 """Of the product of two orbitals."""
 # An atom's valence density falls as exp(-3r / its radius). These Gaussians follow that, without the cusp.
 _EXPONENTS, _SHARES = np.array([0.045, 0.113, 0.295]), np.array([0.004, 0.07, 0.15])
@@ -58,7 +58,7 @@ def add_lattice_terms(
     middles = origin + edge * np.unique((cells[:, None] + steps).reshape(-1, 3), axis=0)
     middles = middles[tree.query(middles)[0] < 0.7 * reach + 0.6 * edge]
 
-    def integrate(middle: Floats) -> tuple[Ints, np.ndarray]:
+    def integrate(middle: Floats) -> tuple[Ints, Floats]:
         atoms = np.array(tree.query_ball_point(middle, reach + 0.7 * edge, return_sorted=True))
         axes = middle[:, None] + spacing * (np.arange(_SIDE) - (_SIDE - 1) / 2)
         orbitals, values = _orbitals(basis, atoms, axes)
@@ -73,7 +73,7 @@ def add_lattice_terms(
 
 
 @compiled
-def _orbitals(basis: Primitives, atoms: Ints, axes: Floats) -> tuple[Ints, np.ndarray]:
+def _orbitals(basis: Primitives, atoms: Ints, axes: Floats) -> tuple[Ints, Floats]:
     """Those that matter in a box, and their values [orbitals, points].
 
     A Gaussian is a product over `axes`.
@@ -85,8 +85,8 @@ def _orbitals(basis: Primitives, atoms: Ints, axes: Floats) -> tuple[Ints, np.nd
             for number in range(basis.first_orbitals[atom], basis.first_orbitals[atom + 1])
         ]
     )
-    values, bounds = np.zeros((len(numbers), _SIDE**3), np.float32), np.zeros(len(numbers))
-    lines, peaks, start = np.empty((3, 5, _SIDE), np.float32), np.empty((3, 5)), 0
+    values, bounds = np.zeros((len(numbers), _SIDE**3)), np.zeros(len(numbers))
+    lines, peaks, start = np.empty((3, 5, _SIDE)), np.empty((3, 5)), 0
     for atom in atoms:
         for shell in range(basis.first_shells[atom], basis.first_shells[atom + 1]):
             _fill_lines(lines, peaks, axes, basis.centres[atom], basis.exponents[shell], basis.degrees[shell])
@@ -103,10 +103,10 @@ def _orbitals(basis: Primitives, atoms: Ints, axes: Floats) -> tuple[Ints, np.nd
 
 
 @compiled
-def _potentials(centres: Floats, densities: Floats, atoms: Ints, axes: Floats, weights: Floats) -> np.ndarray:
+def _potentials(centres: Floats, densities: Floats, atoms: Ints, axes: Floats, weights: Floats) -> Floats:
     """[n, points]. `densities` [atoms, 3] gives each's scale, height and element."""
-    by_element = np.zeros((weights.shape[1], _SIDE**3), np.float32)
-    lines, peaks = np.empty((3, 1, _SIDE), np.float32), np.empty((3, 1))
+    by_element = np.zeros((weights.shape[1], _SIDE**3))
+    lines, peaks = np.empty((3, 1, _SIDE)), np.empty((3, 1))
     for atom in atoms:
         for k in range(len(_SHARES)):
             _fill_lines(lines, peaks, axes, centres[atom], densities[atom, 0] * _EXPONENTS[k], 0)
@@ -118,8 +118,8 @@ def _potentials(centres: Floats, densities: Floats, atoms: Ints, axes: Floats, w
                     lines[1, 0],
                     lines[2, 0],
                 )
-    total = by_element.sum(axis=0) + np.float32(1e-20)
-    root, potentials = total ** np.float32(1 / 6), np.zeros((len(weights), _SIDE**3), np.float32)
+    total = by_element.sum(axis=0) + 1e-20
+    root, potentials = total ** (1 / 6), np.zeros((len(weights), _SIDE**3))
     for n in range(len(weights)):
         for element in range(len(by_element)):
             for point in range(_SIDE**3):
@@ -132,7 +132,7 @@ def _potentials(centres: Floats, densities: Floats, atoms: Ints, axes: Floats, w
 
 @compiled
 def _fill_lines(
-    lines: np.ndarray, peaks: Floats, axes: Floats, centre: Floats, exponent: float, degree: int
+    lines: Floats, peaks: Floats, axes: Floats, centre: Floats, exponent: float, degree: int
 ) -> None:
     """`lines` [xyz, power, points along an edge] gets a Gaussian's factors, and `peaks` their largest
     sizes."""
@@ -140,7 +140,6 @@ def _fill_lines(
     for axis in range(3):
         for point in range(_SIDE):
             step = axes[axis, point] - centre[axis]
-            # Products of smaller numbers would be denormal, and slow.
             value = np.exp(-exponent * step**2) if exponent * step**2 < 23 else 0.0
             for power in range(degree + 1):
                 lines[axis, power, point], peaks[axis, power] = value, max(peaks[axis, power], abs(value))
@@ -148,16 +147,16 @@ def _fill_lines(
 
 
 @compiled
-def _add_product(values: np.ndarray, scale: float, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> None:
+def _add_product(values: Floats, scale: float, x: Floats, y: Floats, z: Floats) -> None:
     for i in range(_SIDE):
         for j in range(_SIDE):
-            factor = np.float32(scale) * x[i] * y[j]
+            factor = scale * x[i] * y[j]
             for k in range(_SIDE):
                 values[(i * _SIDE + j) * _SIDE + k] += factor * z[k]
 
 
 @compiled
-def _add(matrix: Tiles, orbitals: Ints, block: np.ndarray) -> None:
+def _add(matrix: Tiles, orbitals: Ints, block: Floats) -> None:
     for i in range(len(orbitals)):
         for j in range(len(orbitals)):
             add_to(matrix, orbitals[i], orbitals[j], block[i, j])

@@ -14,7 +14,7 @@ from polyrdm.sparse.tiles import Tiles, add_to
 from polyrdm.structure.space import compact_groups
 from polyrdm.types import Floats, Ints
 
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-10
 """The overlap of two primitives, with their largest coefficients, below which their product is left out."""
 _ATOMS_TOGETHER = 12
 _NEAR = 11 / BOHR

@@ -41,7 +41,7 @@ def read_structures(path: Path | str, format: str | None = None) -> Ensemble:
         raise InputError(
             "structure", f"the file exceeds the limit of {MAX_BYTES // 10**6} MB; give fewer frames"
         )
-    text = decoded(Path(path).read_bytes(), "structure")
+    text = "\n".join(decoded(Path(path).read_bytes(), "structure").rstrip().splitlines()) + "\n"
     return Ensemble.checked({"XYZ": _xyz, "SDF": _sdf}.get(kind, partial(_other, kind))(text))
 
 
@@ -62,7 +62,7 @@ def _sdf(text: str) -> Iterator[tuple[Structure, None]]:
     from rdkit import Chem, rdBase
 
     supplier = Chem.SDMolSupplier()
-    supplier.SetData(text.rstrip() + "\n", sanitize=False, removeHs=False)
+    supplier.SetData(text, sanitize=False, removeHs=False)
     with rdBase.BlockLogs():
         for number, record in enumerate(supplier):
             if record is None or not record.GetNumConformers():
@@ -76,7 +76,8 @@ def _other(kind: str, text: str) -> Iterator[tuple[Structure, Floats | None]]:
 
     try:
         with NamedTemporaryFile("w", encoding="utf-8") as clean, warnings.catch_warnings(action="ignore"):
-            print(*text.rstrip().splitlines(), sep="\n", file=clean, flush=True)
+            # chemfiles' reader of memory keeps a pointer to bytes that Python has freed.
+            print(text, end="", file=clean, flush=True)
             file = chemfiles.Trajectory(clean.name, "r", kind)
             check_size(1, file.nsteps, 1)
             for frame in file:

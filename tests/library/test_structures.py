@@ -96,7 +96,13 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_gives_its_atoms_however_it_was_saved(read, name):
     text = FILES[name]
-    for saved in (text, text.rstrip(), text.replace("\n", "\r\n").encode("utf-8-sig"), text + "\n \n"):
+    for saved in (
+        text,
+        text.rstrip(),
+        text.replace("\n", "\r\n").encode("utf-8-sig"),
+        text.replace("\n", "\r"),
+        text + "\n \n",
+    ):
         (structure,) = read(saved, name)
         assert structure.elements == list(ATOMS.symbols)
         assert structure.positions == pytest.approx(ATOMS.positions, abs=6e-3 if "gro" in name else 6e-4)
