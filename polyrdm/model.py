@@ -89,7 +89,7 @@ class ModelInfo(Spec, ABC):
     def purifies(self, asked: bool | None) -> bool: ...
 
     @abstractmethod
-    def cost(self, structure: Structure, purified: bool) -> Cost:
+    def cost(self, frames: Frames, purified: bool) -> Cost:
         """Of one frame. The disk space is that of its matrices."""
 
     def example(self) -> Chain:

@@ -70,7 +70,7 @@ def check_prediction(info: ModelInfo, spec: PredictionSpec) -> Cost:
 
 
 def prediction_cost(info: ModelInfo, frames: Frames, purify: bool | None, properties: list[Property]) -> Cost:
-    one = info.cost(frames.structure, info.purifies(purify))
+    one = info.cost(frames, info.purifies(purify))
     if (size := one.disk_bytes * len(frames)) > MAX_RESULT_BYTES:
         raise InputError(
             "structure"

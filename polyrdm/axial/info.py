@@ -92,8 +92,8 @@ class AxialInfo(ModelInfo):
     def strain_limits(self, chain: Chain) -> tuple[Floats, Floats]:
         return self.domain.limits(chain), np.array(self.domain.mean_strain)
 
-    def cost(self, structure: Structure, purified: bool) -> Cost:
-        sizes = block_sizes(self.straight(structure), self.level)
+    def cost(self, frames: Frames, purified: bool) -> Cost:
+        sizes = block_sizes(self.straight(frames.structure), self.level)
         elements = sizes.sum() * sizes.mean() * min(self.reach(purified) + 1, len(sizes))
         if (reach := self.settings.cumulant_r_q) is not None:
             elements += sizes.sum() * (sizes.mean() * min(reach + 1, len(sizes))) ** 3

@@ -56,12 +56,16 @@ class FlexibleInfo(ModelInfo):
         """D comes from orbitals, so it is pure whatever is asked."""
         return True
 
-    def cost(self, structure: Structure, purified: bool) -> Cost:
-        size, positions = n_orbitals(structure, self.level), structure.positions
+    def cost(self, frames: Frames, purified: bool) -> Cost:
+        size, positions = n_orbitals(frames.structure, self.level), frames.structure.positions
         if size <= MOST_DIAGONALISED:
             return Cost(0.02 + 3e-4 * size + 2e-10 * size**3, 3 * 10**8 + 100 * size**2, 4 * size**2 + 1000)
         near = KDTree(positions).query_ball_point(
             positions[:: len(positions) // 50], _REACH, return_length=True
         )
         row = size * float(near.mean()) / len(positions) + 600
-        return Cost(size * (1e-3 + 4e-10 * row**2), int(5e8 + 24 * size * row), int(4 * size * row))
+        return Cost(
+            size * (1e-3 + 4e-10 * row**2),
+            int(5e8 + 24 * size * row),
+            int(4 * size * (size if frames.is_batch else row)),
+        )

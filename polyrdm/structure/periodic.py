@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from polyrdm.errors import InputError
 from polyrdm.structure.atoms import BOND_SLACK, Structure
-from polyrdm.structure.checks import find_flaw
+from polyrdm.structure.checks import find_flaw, find_heap
 from polyrdm.structure.elements import RADII
 from polyrdm.structure.space import connected
 from polyrdm.types import Floats, Ints
@@ -32,7 +32,10 @@ def made_whole(structure: Structure, cell: Floats) -> tuple[Structure, str | Non
         not (flawed := find_flaw(structure)) and _is_snug(structure, edges)
     ):
         return None
-    first, second, steps, gaps = _neighbours(structure.positions, edges)
+    homes = np.floor(structure.positions @ np.linalg.pinv(edges)).astype(int)
+    if find_heap(Structure(structure.elements, structure.positions - homes @ edges)):
+        return None  # It holds many times what fits, as the unit cell of a supercell does.
+    first, second, steps, gaps = _neighbours(homes, structure.positions, edges)
     radii = RADII[structure.numbers]
     bonded = gaps < radii[first] + radii[second] + BOND_SLACK
     if not flawed and steps[bonded].any():
@@ -65,11 +68,10 @@ def _is_snug(structure: Structure, edges: Floats) -> bool:
     )
 
 
-def _neighbours(positions: Floats, edges: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+def _neighbours(homes: Ints, positions: Floats, edges: Floats) -> tuple[Ints, Ints, Ints, Floats]:
     """Pairs that touch, both ways round: two atoms, the cells [pairs, edges] to move the second, and the
-    gap."""
+    gap. `homes` [atoms, edges] are the cells in which the atoms lie."""
     inverse = np.linalg.pinv(edges)
-    homes = np.floor(positions @ inverse).astype(int)
     wrapped, moves = positions - homes @ edges, np.array(list(product((-1, 0, 1), repeat=len(edges))))
     near = abs(wrapped @ inverse + moves[:, None] - 0.5) < 0.5 + TOUCHING * np.linalg.norm(inverse, axis=0)
     move, atom = np.nonzero(near.all(axis=2))

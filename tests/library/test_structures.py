@@ -14,6 +14,7 @@ from rdkit import Chem
 from rdkit.Chem import AllChem
 
 import polyrdm
+from benchmarks.flexible.alkanes import CELL, crystal
 from benchmarks.flexible.conformers import conformation
 from benchmarks.flexible.motions import moved_back, scrambled
 from polyrdm import InputError, Structure, read_structures
@@ -23,8 +24,10 @@ from polyrdm.downloads import convert
 from polyrdm.family import builtin_families
 from polyrdm.level import Level
 from polyrdm.level.overlap import overlap
+from polyrdm.prediction import prediction_cost
 from polyrdm.reference import run_reference
 from polyrdm.reference.energy import rdm_energy
+from polyrdm.structure import Frames
 from polyrdm.xyz import write_xyz
 from tests.library.polymers import (
     COPOLYMER,
@@ -277,3 +280,11 @@ def test_a_structures_gradient_is_by_each_coordinate():
     step = 1e-3 * np.random.default_rng(0).normal(size=(3, 3))
     up, down = (run_reference(water.at(water.positions + way * step), Level()).energy for way in (1, -1))
     assert 2 * np.vdot(found, step) == pytest.approx(up - down, abs=1e-5)
+
+
+def test_the_unit_cell_of_a_supercell_is_no_cell_and_a_huge_batch_is_refused(read):
+    block = crystal(3000, 0)
+    assert not read(by_ase(Atoms(block.elements, block.positions, cell=CELL, pbc=True), "extxyz")).periodic
+    frames = Frames.of(block, np.repeat(block.positions[None], 100, axis=0))
+    with pytest.raises(InputError, match="above the limit of 64"):
+        prediction_cost(polyrdm.load_model("flexible").info, frames, None, [])
