@@ -3,7 +3,7 @@
     python -m benchmarks.flexible.ship WORK
 
 The references are computed into WORK, once, which takes one core 40 minutes.
-Training then takes two cores ten minutes, and 10 GB of temporary files.
+Training then takes two cores 13 minutes, and 10 GB of temporary files.
 """
 
 import sys

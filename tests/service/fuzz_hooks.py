@@ -24,14 +24,31 @@ def before_call(context, case, kwargs):
 
 
 def _make_real(body):
-    for field, known in (("family", "families"), ("model", "models"), ("dataset", "datasets")):
+    for field, known in (
+        ("family", "families"),
+        ("model", "models"),
+        ("dataset", "datasets"),
+        ("structure", "structures"),
+    ):
         if field in body:
             body[field] = chance.choice(KNOWN[known])
     if "datasets" in body:
         body["datasets"] = KNOWN["datasets"]
+    if "structure" in body and chance.random() < 0.5:
+        body.update({"model": "flexible"} if "model" in body else {})
+        for field in ("family", "sequence", "monomers", "distances", "conformations", "structures"):
+            body.pop(field, None)
     if "sequence" in body or "monomers" in body:
         body.update(family=KNOWN["families"][0], monomers=chance.randrange(2, 7))
-        for field in ("sequence", "sequences", "distances", "conformations", "level"):
+        for field in (
+            "sequence",
+            "sequences",
+            "distances",
+            "conformations",
+            "level",
+            "structure",
+            "structures",
+        ):
             if chance.random() < 0.8:
                 body.pop(field, None)
 

@@ -47,6 +47,8 @@ def test_every_example_runs(tmp_path, new_settings):
             if "202" in operation["responses"]:
                 job = succeeded(service.wait(answer.json()["id"]))
                 jobs[job["kind"]] = job["id"]
+            if path.endswith("/retry"):
+                checked(service.http.post(request["url"].replace("retry", "cancel")))
 
 
 def _request(service, path, operation, jobs):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.api.routes.structures import EXAMPLE as WATER
 from tests.service.harness import POLYRDM, Service, checked
 from tests.service.samples import CCSD, LADDER, ladder
 
@@ -27,8 +28,10 @@ def furnish(service):
         service.run("/v1/predictions", model="known", monomers=5),
         service.run("/v1/predictions", model="known", monomers=4, conformations=[[2, 2, 2]] * 2),
     ]
-    ids = [job["id"] for job in jobs]
-    return {"families": [LADDER["name"]], "datasets": ["known"], "models": ["known"], "jobs": ids}
+    water = checked(service.http.post("/v1/structures?format=xyz", content=WATER)).json()["id"]
+    jobs.append(service.run("/v1/predictions", model="flexible", structure=water))
+    ids = {"jobs": [job["id"] for job in jobs], "structures": [water]}
+    return {"families": [LADDER["name"]], "datasets": ["known"], "models": ["known"]} | ids
 
 
 def test_no_request_gets_a_5xx_or_an_undocumented_answer(tmp_path, new_settings, pytestconfig):
