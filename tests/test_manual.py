@@ -11,15 +11,25 @@ from tests.service.harness import POLYRDM, Service
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-RELEASED = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("tests/data/released/manual/*.md"))
+PAGES = ["README.md", "docs/tutorial.md", "docs/client.md", "docs/structures.md"]
+
+
+def blocks_of(page):
+    return BLOCK.findall((ROOT / page).read_text())
+
+
+# A page of the first release's manual need not run twice if today's has the same commands.
+PAGES += [
+    str(path.relative_to(ROOT))
+    for path in sorted(ROOT.glob("tests/data/released/manual/*.md"))
+    if blocks_of(path) not in [blocks_of(page) for page in PAGES]
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/client.md", "docs/structures.md", *RELEASED]
-)
+@pytest.mark.parametrize("page", PAGES)
 def test_the_commands_of_a_page_run(page, tmp_path, monkeypatch):
-    blocks = BLOCK.findall((ROOT / page).read_text())
+    blocks = blocks_of(page)
     assert blocks
     monkeypatch.chdir(tmp_path)
     with Service(tmp_path, nice=0, threads=1) as service:

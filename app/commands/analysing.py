@@ -89,8 +89,8 @@ def _in_process(
 ) -> dict[str, Any]:
     from polyrdm.analysis import checked_analysis
     from polyrdm.analysis.pictures import draw
-    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
+    from polyrdm.progress_bar import progress_bar
 
     request = checked_analysis(fields)
     if {*request.model_names} - {*models} or {*request.dataset_names} - {*files}:

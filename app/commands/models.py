@@ -46,8 +46,8 @@ def train(
 
 def _train_on_files(paths: list[Path], output: Path, options: dict[str, Any]) -> dict[str, Any]:
     from polyrdm import training
-    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
+    from polyrdm.progress_bar import progress_bar
     from polyrdm.requests import TrainingSpec
 
     if output.exists() and any(map(output.samefile, paths)):
@@ -80,9 +80,9 @@ def evaluate(model: str, dataset: str, energies: int, purify: bool | None, shell
         shell.finish(shell.client.submit.evaluation(model, dataset, energies=energies, purify=purify))
         return
     from polyrdm import evaluation
-    from polyrdm.client.progress_bar import progress_bar
     from polyrdm.dataset import Dataset
     from polyrdm.models import load_model
+    from polyrdm.progress_bar import progress_bar
 
     with Dataset(Path(dataset)) as opened, progress_bar("evaluation") as progress:
         scores = evaluation.evaluate(load_model(model), opened, energies, purify, progress)

@@ -124,7 +124,7 @@ def _run(
 def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
     """Matrices are streamed through a file, so that a chain of any length fits in memory."""
     from polyrdm import in_process, mechanics, prediction, requests
-    from polyrdm.client.progress_bar import progress_bar
+    from polyrdm.progress_bar import progress_bar
 
     if outputs is None:
         return dict(getattr(in_process, kind)(model, **fields))

@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.flexible import molecules
-from polyrdm.client.progress_bar import progress_bar
 from polyrdm.dataset import Dataset, merge_datasets, write_dataset
 from polyrdm.evaluation import evaluate
 from polyrdm.level import Level
 from polyrdm.models import FOLDER
+from polyrdm.progress_bar import progress_bar
 from polyrdm.reference import run_reference
 from polyrdm.structure import Structure
 from polyrdm.training import train

@@ -12,8 +12,8 @@ from uuid import uuid4
 
 import httpx
 
-from polyrdm.client.progress_bar import progress_bar
 from polyrdm.errors import InputError
+from polyrdm.progress_bar import progress_bar
 from polyrdm.types import plain
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from polyrdm.client.connection import Connection, Unavailable, given
-from polyrdm.client.progress_bar import progress_bar
+from polyrdm.progress_bar import progress_bar
 
 
 def download(connection: Connection, path: str, target: Path | str, **parameters: object) -> Path:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from polyrdm.client.connection import Connection, route
 from polyrdm.client.download import download
-from polyrdm.client.progress_bar import progress_bar
 from polyrdm.client.records import JobState, Status
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.files import format_of
+from polyrdm.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     from polyrdm.result import Result

@@ -224,7 +224,7 @@ def test_an_absent_service_is_reported_with_the_cure(monkeypatch):
 
 def test_a_bar_counts_a_datasets_rows(service, monkeypatch, capsys):
     monkeypatch.setattr(
-        "polyrdm.client.progress_bar.tqdm", lambda **options: tqdm(**options | {"delay": 0, "mininterval": 0})
+        "polyrdm.progress_bar.tqdm", lambda **options: tqdm(**options | {"delay": 0, "mininterval": 0})
     )
     Client(service.url, progress=True).submit.dataset("watched", FAMILY, monomers=2, count=3, level=HF).wait()
     assert re.search(r"dataset watched 100%.* 3/3", capsys.readouterr().err)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from polyrdm.axial.energy.terms import SPAN
 from polyrdm.axial.info import AxialInfo
@@ -48,7 +47,8 @@ class Growth:
         their errors add as random steps do. Under any pattern they add up, and so do these products.
         """
         strains = np.log(distances / self.centres) * self.centres / self.spreads
-        strains *= uniform_filter1d(strains**2, 2 * SPAN + 1).clip(1) ** 0.35
+        nearby = np.convolve(np.pad(strains**2, SPAN, "symmetric"), np.ones(2 * SPAN + 1), "valid")
+        strains *= (nearby / (2 * SPAN + 1)).clip(1) ** 0.35
         products = np.array([strains[step:] @ strains[:-step] for step in range(1, SPAN + 1)])
         alone = 1.5 * len(strains) + np.sum(strains**8) / 2000
         squares = (alone + self.coupling**2 * np.mean(products**2)) / self.trained_joins
