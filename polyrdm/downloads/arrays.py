@@ -62,7 +62,8 @@ def write_npz(selection: Selection, path: Path) -> None:
     partners = _partners(layout)
     indptr = np.cumsum([0, *np.repeat([layout.sizes[blocks].sum() for blocks in partners], layout.sizes)])
     indices = (
-        np.tile(layout.orbitals(blocks), size) for blocks, size in zip(partners, layout.sizes, strict=True)
+        np.tile(layout.orbitals(blocks).astype(np.int32), size)
+        for blocks, size in zip(partners, layout.sizes, strict=True)
     )
     with ZipFile(path, "w") as archive:
         small = {"format": b"csr", "shape": selection.shape, "indptr": indptr}
@@ -99,4 +100,4 @@ def _write_member(
         header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (size,)}
         npy.write_array_header_1_0(member, header)
         for part in parts:
-            member.write(np.asarray(part, dtype).tobytes())
+            member.write(np.ascontiguousarray(part, dtype).data)
