@@ -12,6 +12,8 @@ from polyrdm.level.molecule import block_sizes
 from polyrdm.sparse import Layout
 from polyrdm.types import Floats
 
+_MOST_SURPRISE_WITH_MARGIN = 30
+
 
 class ErrorTally:
     """Sums expected squared errors over the windows of a chain, for each conformation."""
@@ -47,8 +49,11 @@ class ErrorTally:
         size. The first is measured, whatever pattern of strain caused it. Far from the training data it
         stops growing, while the second goes on.
         """
-        ratio = np.sqrt(self.impurity / (self._fitted + self._lacking))
-        return np.asarray(np.minimum(ratio**1.7, 4 * ratio).clip(1))
+        ratio = self._impurity_ratio()
+        return np.asarray(np.minimum(ratio**1.7, 4 * ratio))
+
+    def _impurity_ratio(self) -> Floats:
+        return np.asarray(np.sqrt(self.impurity / (self._fitted + self._lacking)).clip(1))
 
     def worst_block(self, row: int) -> dict[str, Any]:
         place = self._worst_places[row].tolist()
@@ -57,7 +62,9 @@ class ErrorTally:
 
     @cached_property
     def _worst_errors(self) -> Floats:
-        return np.asarray(np.sqrt(self._worst) * self._surprise())
+        # An impurity that dwarfs the fits' error is mostly what purification removes, so it needs no margin.
+        factor = np.maximum(self._impurity_ratio(), self._surprise().clip(max=_MOST_SURPRISE_WITH_MARGIN))
+        return np.asarray(np.sqrt(self._worst) * factor)
 
     def _count(self, layout: Layout, squares: np.ndarray, stretch: range, core: range) -> Floats:
         firsts = layout.places[:, 0] + stretch.start

@@ -144,7 +144,7 @@ def checked(response):
 
 
 def succeeded(job):
-    assert job["status"] == "succeeded", job
+    assert job["status"] == "succeeded", str(job)
     return job
 
 
