@@ -28,7 +28,8 @@ FORMATS = {
     "mol2": "MOL2",
     "gro": "GRO",
 }
-_NO_ATOM_TYPE = ("Cl", "Br", "Si")
+_NO_ATOM_TYPE = ("Cl", "Br", "Si", "Se", "Sn", "Sb", "Pd", "Pt")
+"""Elements even in capitals. Read by their first letter, most would pass every check."""
 MAX_BYTES = 500 * 10**6
 
 

@@ -288,3 +288,12 @@ def test_the_unit_cell_of_a_supercell_is_no_cell_and_a_huge_batch_is_refused(rea
     frames = Frames.of(block, np.repeat(block.positions[None], 100, axis=0))
     with pytest.raises(InputError, match="above the limit of 64"):
         prediction_cost(polyrdm.load_model("flexible").info, frames, None, [])
+
+
+@pytest.mark.parametrize("smiles", ["C[Se]C", "C[Sn](C)(C)C", "C[Sb](C)C", "C[As](C)C", "CSC", "CP(C)C"])
+@pytest.mark.parametrize("columns", [80, 66], ids=["with elements", "names alone"])
+def test_an_element_in_capitals_is_not_taken_for_a_lighter_one(smiles, columns, tmp_path):
+    AllChem.EmbedMolecule(molecule := Chem.AddHs(Chem.MolFromSmiles(smiles)), randomSeed=1)
+    path = tmp_path / "heavy.pdb"
+    path.write_text("\n".join(line[:columns] for line in Chem.MolToPDBBlock(molecule).splitlines()))
+    assert list(read_structures(path)[0].elements) == [atom.GetSymbol() for atom in molecule.GetAtoms()]
