@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     lease_seconds: PositiveFloat = 30
     max_attempts: PositiveInt = 4
     prediction_days: PositiveFloat = 7
+    part_seconds: PositiveFloat = 60
 
     max_body: ByteSize = ByteSize(32 * 10**6)
     max_import: ByteSize = ByteSize(10**12)

@@ -1,7 +1,8 @@
 """The one way to predict: a model's stream, into a sink in memory or in a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import product
 from math import hypot
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,15 @@ from polyrdm.model import Model, ModelInfo
 from polyrdm.properties import check_properties, compute_properties, local_energy
 from polyrdm.properties.energy import energy, outermost_energy
 from polyrdm.requests import BatchSpec, PredictionSpec, Property
-from polyrdm.result import Result, Sink, conventions
-from polyrdm.result.file import FileSink
+from polyrdm.result import Result, Sink, TensorName, conventions
+from polyrdm.result.file import FileSink, ResultFile
 from polyrdm.sparse import Layout
 from polyrdm.structure import Frames, Structure
 from polyrdm.types import Floats, Progress, no_progress
 
 MAX_RESULT_BYTES = 64 * 2**30
 _BYTES_AT_ONCE = 2**27
+_OF_ALL_FRAMES = "n_orbitals", "n_electrons", "purified", "warnings", "conventions"
 
 
 def predict(
@@ -98,6 +100,36 @@ def run_prediction(
     )
 
 
+def run_part(
+    model: Model, spec: PredictionSpec, start: int, stop: int, path: Path, progress: Progress
+) -> None:
+    """Some frames of a request that has been checked, for `join_parts`."""
+    frames, known = (
+        spec.frames(model.family).between(start, stop),
+        {"warnings": model.info.warnings + spec.notes},
+    )
+    predict_frames(model, frames, spec.purify, spec.extrapolate, spec.properties, path, progress, known)
+
+
+def join_parts(frames: Frames, parts: Sequence[Path], path: Path) -> dict[str, Any]:
+    """The file and the summary that `run_prediction` would have made."""
+    with ResultFile(parts[0]) as first:
+        level, by_frame, summary, done = first.level, first.by_frame, first.summary, 0
+    by_key: dict[str, list[Any]] = {key: [] for key in summary if key not in _OF_ALL_FRAMES}
+    names: list[TensorName] = ["rdm1", "cumulant"] if level.correlated else ["rdm1"]
+    with FileSink(frames, level, path, by_frame) as sink:
+        for part in parts:
+            with ResultFile(part) as file:
+                for row, name in product(file.rows(None), names):
+                    for piece in file.pieces(name, row):
+                        sink.append(name, piece, done + row)
+                done += len(file.frames)
+                for key, values in by_key.items():
+                    values += file.summary[key]
+        sink.summary = summary | by_key
+    return dict(sink.summary)
+
+
 def predict_frames(
     model: Model,
     frames: Frames,
@@ -114,7 +146,7 @@ def predict_frames(
     step = max(
         _BYTES_AT_ONCE * len(frames) // prediction_cost(info, frames, purify, properties).disk_bytes, 1
     )
-    with Sink(frames, level) if path is None else FileSink(frames, level, path) as sink:
+    with Sink(frames, level) if path is None else FileSink(frames, level, path, info.family is None) as sink:
         for start in range(0, len(frames), step):
             stream = model.stream(frames.between(start, start + step), purified, extrapolate)
             for name, row, piece in stream:

@@ -53,9 +53,10 @@ class Attempt:
     def spec(self, kind: type[S]) -> S:
         return kind.model_validate(self.job.spec)
 
-    def subject(self, kind: type[_Subject]) -> _Subject:
+    def subject(self, kind: type[_Subject], of_parent: bool = False) -> _Subject:
         with self.store.read() as session:
-            return catalog.bound(session, self.store.files, self.spec(kind))
+            job = session.get_one(Job, self.job.parent_id) if of_parent else self.job
+            return catalog.bound(session, self.store.files, kind.model_validate(job.spec))
 
     def model(self, model_id: str) -> Model:
         return load_model(self.store, model_id)

@@ -30,7 +30,7 @@ def coil(carbons, seed):
 def crystal(atoms, seed):
     """A near-cubic block of capped chains."""
     a, b, _ = np.rint((atoms / 12 * np.prod(CELL)) ** (1 / 3) / np.array(CELL)).astype(int)
-    steps, chains = np.arange(2 * round(atoms / (12 * a * b)) + 2), []
+    steps, chains = np.arange(round((atoms / (2 * a * b) - 2) / 3) + 2), []
     for i, j, second in product(range(a), range(b), (0, 1)):
         zigzag = np.sqrt(CC**2 - CELL[2] ** 2 / 4) / 2 * (-1) ** steps * np.exp(1j * SETTING * (-1) ** second)
         flat = zigzag + (i + second / 2) * CELL[0] + 1j * (j + second / 2) * CELL[1]

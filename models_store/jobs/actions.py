@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
+from sqlalchemy import delete, func, insert, or_, select, update
 from sqlalchemy.orm import Session, defer
 
 from models_store import catalog
@@ -11,7 +11,6 @@ from models_store.errors import Busy, Conflict, NotFound
 from models_store.jobs import capacity, lifecycle
 from models_store.store import Change
 from models_store.tables import (
-    UNFINISHED,
     DatasetRecord,
     IdempotencyKey,
     Job,
@@ -81,24 +80,14 @@ def _admit(change: Change, job: Job, queue: str | None, count: int) -> None:
 
 
 def cancel(change: Change, job_id: str) -> Job:
-    """Workers notice that their leases are gone, and stop. Finished rows are kept for a retry."""
-    job = _whole(change.session, job_id)
-    if job.ended:
-        return job
-    leased = select(Job).where(_with_children(job), Job.status == "running", Job.lease.is_not(None))
-    for running in change.session.scalars(leased).all():
-        lifecycle.revoke(change, running, "cancelled")
-    change.session.execute(
-        update(Job)
-        .where(Job.parent_id == job.id, Job.status.in_(UNFINISHED))
-        .values(status="cancelled", finished=time.time())
-    )
-    lifecycle.end(change, job, "cancelled")
+    """Finished rows are kept for a retry."""
+    if not (job := _whole(change.session, job_id)).ended:
+        lifecycle.stop(change, job, "cancelled")
     return job
 
 
 def retry(change: Change, job_id: str) -> Job:
-    """Queue a failed or cancelled job again; of a dataset, only the rows that did not succeed."""
+    """Queue a failed or cancelled job again; of its rows or parts, only those that did not succeed."""
     session = change.session
     job = _whole(session, job_id)
     if job.status == "succeeded":
@@ -108,10 +97,10 @@ def retry(change: Change, job_id: str) -> Job:
     if job.result and session.get(DatasetRecord, job.result["dataset"]) is None:
         raise Conflict("id", "the dataset that held this job's finished rows was deleted; submit it again")
     _check_again(change, job)
-    session.execute(delete(Job).where(Job.parent_id == job.id, Job.kind == "merge"))
+    session.execute(delete(Job).where(Job.parent_id == job.id, Job.kind.in_(lifecycle.GATHERERS)))
     session.execute(
         update(Job)
-        .where(_with_children(job), Job.status != "succeeded")
+        .where(lifecycle.with_children(job), Job.status != "succeeded")
         .values(status="queued", tries=0, error=None, finished=None, expires=None)
     )
     if job.queue is None:
@@ -128,7 +117,7 @@ def _check_again(change: Change, job: Job) -> None:
     for used in {used for member in (job, *rows) for used in member.uses}:
         if not (any(session.get(table, used) for table in (DatasetRecord, ModelRecord, StructureRecord))):
             raise Conflict("id", "something that this job uses was deleted; submit it again")
-    _admit(change, job, job.queue or "reference", max(len(rows), 1))
+    _admit(change, job, job.queue or lifecycle.queue_of_children(job), max(len(rows), 1))
     if rows and (dataset := session.get(DatasetRecord, job.uses[0] if job.uses else job.id)):
         catalog.check_new_rows(change.files, dataset, [row.spec for row in rows], "id")
 
@@ -138,7 +127,9 @@ def remove(change: Change, job_id: str) -> None:
     job = _whole(change.session, job_id)
     if not job.ended:
         raise Conflict("id", f"job {job.id} is {job.status}; cancel it first")
-    for member in change.session.scalars(select(Job).where(_with_children(job)).options(defer(Job.spec))):
+    for member in change.session.scalars(
+        select(Job).where(lifecycle.with_children(job)).options(defer(Job.spec))
+    ):
         change.discard(member.file)
         change.obsolete += [change.files.log(member.id, number) for number in range(len(member.attempts))]
     change.obsolete.append(change.files.downloads / job.id)
@@ -156,7 +147,3 @@ def _whole(session: Session, job_id: str) -> Job:
     if (job := find(session, job_id)).parent_id is not None:
         raise Conflict("id", f"this is a part of job {job.parent_id}; give that job's id")
     return job
-
-
-def _with_children(job: Job) -> ColumnElement[bool]:
-    return or_(Job.id == job.id, Job.parent_id == job.id)

@@ -2,13 +2,15 @@
 
 import time
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, or_, select, update
 
 from models_store.errors import Problem
 from models_store.store import Change
 from models_store.tables import UNFINISHED, Job
 
 KEPT_FOR_EVER = ("reference", "row")
+ROWS, GATHERERS = ("row", "part"), ("merge", "join")
+"""The kinds of a dataset's children and of a trajectory's."""
 
 
 def close_attempt(job: Job, error: str | None) -> None:
@@ -42,11 +44,35 @@ def end(change: Change, job: Job, status: str, problem: Problem | None = None) -
     if job.parent_id is None:
         return
     parent = change.session.get_one(Job, job.parent_id)
-    if job.kind == "merge" and (problem or job.result):
+    if job.kind == "part" and problem:
+        stop(change, parent, "failed", problem)
+    elif job.kind in GATHERERS and (problem or job.result):
+        parent.file, job.file, job.expires = job.file, None, None
         _conclude(change, parent, job.result, problem)
-        return
-    parent.done += job.kind == "row" and status == "succeeded"
-    merge_when_ready(change, parent)
+    else:
+        parent.done += job.kind in ROWS and status == "succeeded"
+        merge_when_ready(change, parent)
+
+
+def stop(change: Change, job: Job, status: str, problem: Problem | None = None) -> None:
+    """End a job and cancel its unfinished children. Workers notice that their leases are gone, and stop."""
+    leased = select(Job).where(with_children(job), Job.status == "running", Job.lease.is_not(None))
+    for running in change.session.scalars(leased).all():
+        revoke(change, running, "cancelled")
+    change.session.execute(
+        update(Job)
+        .where(Job.parent_id == job.id, Job.status.in_(UNFINISHED))
+        .values(status="cancelled", finished=time.time())
+    )
+    end(change, job, status, problem)
+
+
+def with_children(job: Job) -> ColumnElement[bool]:
+    return or_(Job.id == job.id, Job.parent_id == job.id)
+
+
+def queue_of_children(parent: Job) -> str:
+    return "heavy" if parent.kind == "prediction" else "reference"
 
 
 def merge_when_ready(change: Change, parent: Job) -> None:
@@ -57,9 +83,8 @@ def merge_when_ready(change: Change, parent: Job) -> None:
     if parent.done == 0:
         _conclude(change, parent, None, None)
         return
-    merge = Job(
-        kind="merge", label=parent.label, spec={}, queue="reference", memory_bytes=parent.memory_bytes
-    )
+    kind, queue = "join" if parent.kind == "prediction" else "merge", queue_of_children(parent)
+    merge = Job(kind=kind, label=parent.label, spec={}, queue=queue, memory_bytes=parent.memory_bytes)
     merge.parent_id = parent.id
     session.add(merge)
 

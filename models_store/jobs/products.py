@@ -71,15 +71,19 @@ def add_merged_dataset(record: DatasetRecord, row_ids: Sequence[str], change: Ch
     if earlier := change.session.get(DatasetRecord, record.id):
         change.discard(earlier.file)
     add(record, change)
+    discard_files(row_ids, change)
+
+
+def discard_files(row_ids: Sequence[str], change: Change) -> None:
     for row in change.session.scalars(select(Job).where(Job.id.in_(row_ids))):
         change.discard(row.file)
-        row.file = None
+        row.file = row.expires = None
 
 
 def recompute_rows(row_ids: Sequence[str], change: Change) -> None:
     for row in change.session.scalars(select(Job).where(Job.id.in_(row_ids))).all():
         change.discard(row.file)
-        row.file = row.result = row.finished = None
+        row.file = row.result = row.finished = row.expires = None
         row.attempts = [*row.attempts[:-1], row.attempts[-1] | {"error": "its stored file was damaged"}]
         change.session.get_one(Job, row.parent_id).done -= 1
         lifecycle.try_again(change, row, "its stored file was damaged")

@@ -8,6 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from pyscf import lib
 
 from polyrdm.axial.descriptor import Singles, channel_count, variable_table
 from polyrdm.axial.environments import Environment, Occurrence, Scheme, Typing, shifted, widened
@@ -15,10 +16,13 @@ from polyrdm.axial.fit import Fit
 from polyrdm.axial.symmetry import Symmetry
 from polyrdm.chain import Chain
 from polyrdm.sparse import INDEX_SYMMETRIES, Layout, Place
+from polyrdm.threads import AtOnce, own_threads
 from polyrdm.types import Floats, Ints
 
-_FEATURES_AT_ONCE = 2**18
+_FEATURES_AT_ONCE = 2**19
 """About what stays in the processor's cache between being computed and being multiplied."""
+_WORTH_THREADS = 2**21
+"""Elements of the result."""
 _BASIS_ELEMENTS = 2**28
 """About how many are kept unpacked."""
 
@@ -106,11 +110,20 @@ class Assembler:
         count = table.shape[1]
         values = np.empty((count, layout.offsets[-1]))
         variances = np.empty((count, len(layout.places)), np.float32)
-        for step in steps:
-            size = max(_FEATURES_AT_ONCE // (len(step.fit.coefficients) * len(step.numbers)), 1)
-            for start in range(0, count, size):
-                batch = slice(start, start + size)
-                self._evaluate(step, table[:, batch], values[batch], variances[batch])
+        sizes = [
+            max(_FEATURES_AT_ONCE // (len(step.fit.coefficients) * len(step.numbers)), 1) for step in steps
+        ]
+        work = [
+            (step, slice(start, start + size))
+            for step, size in zip(steps, sizes, strict=True)
+            for start in range(0, count, size)
+        ]
+
+        def evaluate(step: _Step, batch: slice) -> None:
+            self._evaluate(step, table[:, batch], values[batch], variances[batch])
+
+        with own_threads(lib.num_threads()) if values.size > _WORTH_THREADS else AtOnce() as pool:
+            list(pool.map(lambda each: evaluate(*each), work))
         return Assembly(layout, values, variances, unmatched)
 
     def _make_plan(

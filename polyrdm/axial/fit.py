@@ -4,7 +4,6 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from polyrdm.axial.descriptor import Descriptor, Singles
 from polyrdm.axial.fitting import Samples, committee
@@ -51,7 +50,7 @@ class Fit:
         # A term that training never saw may still be of ordinary size in a prediction.
         sizes = np.sqrt(gram.diagonal().clip(1))[:, None]
         coefficients = posterior.coefficients
-        squares, turn = linalg.eigh(coefficients.T @ (gram @ coefficients), driver="evd", check_finite=False)
+        squares, turn = np.linalg.eigh(coefficients.T @ (gram @ coefficients))
         kept = np.cumsum(squares.clip(0)) > budget / 2
         squares, turn = squares[kept][::-1], turn[:, kept][:, ::-1]
 

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from polyrdm.axial.descriptor import Channel, Descriptor, Singles
 from polyrdm.axial.prior import Prior
 from polyrdm.regression import Normal, Posterior
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
 COMMITTEE = 8
 """Draws from the posterior that a fit keeps. Their mean square is a block's expected squared error."""
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 700, 4096
+_MOST_TO_LEARN_FROM = 800
+"""The narrower terms hardly move the prior or the noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,12 @@ def normal_equations(descriptor: Descriptor, samples: Samples, every: int = 1) -
         alive = descriptor.features(values[:, chunk].any(axis=1, keepdims=True).astype(float))
         some, numbers = descriptor.keeping(alive[:, 0] > 0)
         features = some.features(values[:, chunk].astype(float))
-        gram[np.ix_(numbers, numbers) if len(numbers) < terms else ...] += features @ features.T
+        if len(numbers) == terms:
+            gram += features @ features.T
+        else:
+            # Whole rows move far quicker than scattered elements.
+            rows = (features @ features.T).take(np.searchsorted(numbers, range(terms)), axis=1, mode="clip")
+            gram[numbers] += np.multiply(rows, np.isin(range(terms), numbers), out=rows)
         moments[numbers] += features @ scores[chunk]
     return Normal(count, gram / count, moments / count, float(np.vdot(scores, scores)) / count)
 
@@ -99,16 +105,20 @@ def greatest_evidence(
         normal = normal_equations(
             descriptor, samples, every=max(len(samples) // (8 * count), 1) if updates else 1
         )
+        widths = _widths(prior, factors)
+        widest = np.sort(np.argsort(-widths)[:_MOST_TO_LEARN_FROM])
         for _ in range(max(updates, 1)):
-            widths = prior.widths(factors)
-            widths[0] = 10 * prior.scale
-            posterior = Posterior(normal, widths, noise)
+            posterior = Posterior(normal.of(widest), widths[widest], noise)
             determined = posterior.determined()
             noise = max(posterior.unexplained(determined.sum()), floor)
-            prior = prior.updated(factors, np.square(posterior.coefficients).sum(axis=1), determined)
-    widths = prior.widths(factors)
-    widths[0] = 10 * prior.scale
+            prior = prior.updated(factors[widest], np.square(posterior.coefficients).sum(axis=1), determined)
+            widths = _widths(prior, factors)
     return descriptor, Posterior(normal, widths, noise)
+
+
+def _widths(prior: Prior, factors: Ints) -> Floats:
+    """The constant's is all but free."""
+    return np.append(10 * prior.scale, prior.widths(factors)[1:])
 
 
 def _chunks(values: Singles) -> Iterator[slice]:
@@ -124,7 +134,7 @@ def _chunks(values: Singles) -> Iterator[slice]:
 def _principal_axes(rows: Floats, spare: float) -> Floats:
     """The fewest orthonormal rows that leave at most `spare` of the rows' sum of squares unexplained."""
     wide = len(rows) < rows.shape[1]
-    squares, vectors = linalg.eigh(rows @ rows.T if wide else rows.T @ rows, driver="evd", check_finite=False)
+    squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)  # SciPy's holds the GIL.
     kept = np.cumsum(squares.clip(0)) > spare
     axes = (vectors[:, kept] / np.sqrt(squares[kept])).T @ rows if wide else vectors[:, kept].T
     return np.asarray(axes[::-1])

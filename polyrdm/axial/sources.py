@@ -71,7 +71,7 @@ class Source:
         matrices = _scratch((len(targets), self.count, len(order)), float if self._split else stored)
         for rows in _slices(self.count, _CHUNK // size**2):
             triangles = self.part.rdm1_tril(rows)
-            matrices[0, rows] = triangles.take(order, axis=1)
+            matrices[0, rows] = triangles.take(order, axis=1, mode="clip")
             for row, triangle in enumerate(triangles if self._split else (), start=rows.start):
                 metric = overlap(self.chain.at(self.distances[row]), self._level).dense()
                 idempotent = BlockSparse.from_dense(

@@ -1,12 +1,10 @@
 """Training an axial model."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
 from pyscf import lib
-from threadpoolctl import threadpool_limits
 
 from polyrdm.axial.assembly import Assembler, Geometry
 from polyrdm.axial.decay import MAX_REACH, Decay
@@ -27,6 +25,7 @@ from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.requests import TrainingSpec
+from polyrdm.threads import own_threads
 from polyrdm.types import Progress
 
 _DECAY_ROWS = 20
@@ -119,7 +118,7 @@ class AxialTraining:
             (target, types) for target in reaches for types in self._instances(RANKS[target], reaches[target])
         ]
         fits: dict[Target, dict[Environment, Fit]] = {target: {} for target in reaches}
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(lib.num_threads(), _MOST_THREADS)) as pool:
+        with own_threads(min(lib.num_threads(), _MOST_THREADS)) as pool:
             found = pool.map(self._fit, *zip(*work, strict=True))
             for done, ((target, instances), fit) in enumerate(zip(work, found, strict=True), start=1):
                 if fit:

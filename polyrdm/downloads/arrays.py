@@ -1,18 +1,20 @@
 """NumPy's dense and SciPy's sparse files, written piece by piece."""
 
-from collections import defaultdict
+import mmap
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from math import prod
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
-from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.sparse import BlockSparse
 from polyrdm.types import Floats, Ints
 
 MAX_DENSE_BYTES = 2**31
@@ -59,11 +61,19 @@ def add_disconnected(cumulant: Floats, pq: Floats, rs: Floats, ps: Floats, rq: F
 def write_npz(selection: Selection, path: Path) -> None:
     """A CSR matrix with both triangles, as `scipy.sparse.save_npz` lays it out."""
     layout, pieces = selection.pieces(selection.rows[0])
-    partners = _partners(layout)
-    indptr = np.cumsum([0, *np.repeat([layout.sizes[blocks].sum() for blocks in partners], layout.sizes)])
+    count = len(layout.sizes)
+    codes = np.sort(
+        np.append(layout.places @ [count, 1], layout.places[layout.copies > 1] @ [1, count])
+    ).astype(int)
+    partners, firsts = codes % count, np.searchsorted(codes, count * np.arange(count + 1))
+    before = np.append(0, layout.sizes[partners].cumsum())
+    rows = _Rows(
+        codes, before, before[firsts], np.append(0, (np.diff(before[firsts]) * layout.sizes).cumsum())
+    )
+    indptr = np.append(0, np.diff(rows.widths_before).repeat(layout.sizes).cumsum())
     indices = (
         np.tile(layout.orbitals(blocks).astype(np.int32), size)
-        for blocks, size in zip(partners, layout.sizes, strict=True)
+        for blocks, size in zip(np.split(partners, firsts[1:-1]), layout.sizes, strict=True)
     )
     with ZipFile(path, "w") as archive:
         small = {"format": b"csr", "shape": selection.shape, "indptr": indptr}
@@ -71,26 +81,40 @@ def write_npz(selection: Selection, path: Path) -> None:
             with archive.open(f"{name}.npy", "w") as member:
                 npy.write_array(member, np.asarray(value))
         _write_member(archive, "indices", np.int32, int(indptr[-1]), indices)
-        _write_member(archive, "data", float, int(indptr[-1]), _strips(pieces))
+        _write_member(archive, "data", float, int(indptr[-1]), _data(rows, pieces))
 
 
-def _partners(layout: Layout) -> list[Ints]:
-    """For each building block, those with which it shares a stored block, rising."""
-    count = len(layout.sizes)
-    rows, columns = np.divmod(np.union1d(layout.places @ [count, 1], layout.places @ [1, count]), count)
-    return np.split(columns, np.searchsorted(rows, np.arange(1, count)))
+class _Rows(NamedTuple):
+    """The blocks of both triangles, row by row: their `codes`, and the columns that come `before` each.
+
+    For each row of blocks, `widths_before` counts those columns, and `starts` the elements.
+    """
+
+    codes: Ints
+    before: Ints
+    widths_before: Ints
+    starts: Ints
 
 
-def _strips(pieces: Iterable[BlockSparse]) -> Iterator[Floats]:
-    """For each building block in turn, its rows of a symmetric matrix. A block waits only for its image."""
-    strips: dict[int, list[Floats]] = defaultdict(list)
+def _data(rows: _Rows, pieces: Iterable[BlockSparse]) -> Iterator[Floats]:
+    """The elements row by row. Memory is taken only between the rows that are done and their last partner."""
+    memory, done, widths = (
+        mmap.mmap(-1, 8 * int(rows.starts[-1]), mmap.MAP_PRIVATE),
+        0,
+        np.diff(rows.widths_before),
+    )
+    data = np.frombuffer(memory)
     for piece in pieces:
-        sizes, places = piece.layout.sizes.tolist(), piece.layout.places.tolist()
-        for a, row in groupby(zip(places, piece.flat_blocks(), strict=True), lambda pair: pair[0][0]):
-            for (_, b), values in row:
-                strips[a].append(block := values.reshape(sizes[a], -1))
-                strips[b] += [block.T] * (a != b)
-            yield np.concatenate(strips.pop(a), axis=1)
+        layout = piece.layout
+        for shape, offsets, corners in layout.alike:
+            blocks = sliding_window_view(piece.values, prod(shape))[offsets].reshape(-1, *shape)
+            first, second = np.searchsorted(layout.starts, corners)
+            for a, b, values in ((second, first, blocks.mT), (first, second, blocks)):
+                left = rows.before[np.searchsorted(rows.codes, a * len(widths) + b)] - rows.widths_before[a]
+                places = (rows.starts[a] + left)[:, None] + widths[a, None] * np.arange(values.shape[1])
+                sliding_window_view(data, values.shape[2], writeable=True)[places] = values
+        yield data[done : (done := int(rows.starts[layout.places[-1, 0] + 1]))]
+        memory.madvise(mmap.MADV_DONTNEED, 0, 8 * done // mmap.PAGESIZE * mmap.PAGESIZE)
 
 
 def _write_member(

@@ -35,10 +35,10 @@ class Selection:
     row: int | None = None
 
     def __post_init__(self) -> None:
+        self.file.rows(self.row)
         level, blocks = self.file.level, len(self.layout.sizes)
         if self.tensor == "rdm2" and not level.correlated:
             raise InputError("rdm2", f"{level.method} gives a 1-RDM only; download rdm1, or use ccsd")
-        self.file.rows(self.row)
         if self.block is not None and (
             len(self.block) != self.rank or not all(0 <= index < blocks for index in self.block)
         ):
@@ -59,7 +59,7 @@ class Selection:
     @property
     def layout(self) -> Layout:
         """That of the 1-RDM, for the orbitals of each block."""
-        return self.file.layout("rdm1")
+        return self.file.layout("rdm1", self.rows[0])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -80,7 +80,7 @@ class Selection:
                 )
             whole = overlap(self.file.frames[row], self.file.level)
             return whole.layout, [whole]
-        return self.file.layout(self._stored), self.file.pieces(self._stored, row)
+        return self.file.layout(self._stored, row), self.file.pieces(self._stored, row)
 
     def read_block(self, place: Place, row: int) -> Floats:
         if self.tensor == "overlap":

@@ -44,7 +44,7 @@ def _fields(positions: Floats, charges: Floats, dipoles: Floats) -> Floats:
                 positions[2, a] - positions[2, b],
             )
             square = x * x + y * y + z * z
-            inverse = (a != b) / np.sqrt(square**3 + _SMEARING**6)
+            inverse = (a != b) * (np.float32(1) / np.sqrt(np.float32(square**3 + _SMEARING**6)))
             along = x * dipoles[0, b] + y * dipoles[1, b] + z * dipoles[2, b]
             radial = inverse * (charges[b] + 3 * along * (square * inverse) ** 2)
             ex += radial * x - inverse * dipoles[0, b]

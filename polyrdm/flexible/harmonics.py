@@ -7,10 +7,12 @@ into what turns with the molecule, whichever way the frame lies around the axis.
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations_with_replacement
+from math import prod
 
 import numpy as np
 from pyscf import gto
 
+from polyrdm.sparse.compiled import compiled
 from polyrdm.types import Floats, Ints
 
 Momenta = tuple[int, ...]
@@ -26,9 +28,20 @@ def powers(momentum: int) -> Ints:
 
 def solid(points: Floats, momentum: int) -> Floats:
     """[2l + 1, ...] at `points` [xyz, ...]. On the unit sphere their squares sum to 1."""
-    x, y, z = ([axis**power for power in range(momentum + 1)] for axis in points)
-    monomials = np.array([x[i] * y[j] * z[k] for i, j, k in powers(momentum)])
-    return np.tensordot(gto.cart2sph(momentum).T * np.sqrt(4 * np.pi / (2 * momentum + 1)), monomials, 1)
+    monomials = np.ones((1, *points.shape[1:]))
+    for degree in range(1, momentum + 1):
+        # In PySCF's order, x times all of the degree below comes first, then y times those with no x.
+        monomials = np.concatenate(
+            [axis * monomials[-count:] for axis, count in zip(points, (0, degree, 1), strict=True)]
+        )
+    return np.asarray(_from_cartesians(momentum) @ monomials.reshape(len(monomials), -1)).reshape(
+        -1, *points.shape[1:]
+    )
+
+
+@cache
+def _from_cartesians(momentum: int) -> Floats:
+    return np.asarray(gto.cart2sph(momentum).T * np.sqrt(4 * np.pi / (2 * momentum + 1)))
 
 
 def rotations(axes: Floats, highest: int) -> list[Floats]:
@@ -52,25 +65,34 @@ def rotations(axes: Floats, highest: int) -> list[Floats]:
 
 
 def turned(
-    values: np.ndarray, momenta: Momenta, matrices: Sequence[np.ndarray], back: bool = False
+    values: np.ndarray, axis: int, momenta: Momenta, matrices: Sequence[np.ndarray], back: bool = False
 ) -> np.ndarray:
-    """`values` [functions, ..., axes], from about each axis to the fixed frame, or `back`."""
-    out, start = np.empty(values.shape, values.dtype), 0
-    for momentum in sorted(set(momenta)):
-        size = 2 * momentum + 1
-        span = slice(start, start := start + size * momenta.count(momentum))
-        if momentum == 0:
-            out[span] = values[span]
-            continue
-        shape = (-1, size, *values.shape[1:])
-        rule = "jip,sj...p->si...p" if back else "ijp,sj...p->si...p"
-        np.einsum(
-            rule,
-            matrices[momentum].astype(values.dtype, copy=False),
-            values[span].reshape(shape),
-            out=out[span].reshape(shape),
-        )
-    return out
+    """`values` [..., axes], with functions along `axis`, from about each axis to the fixed frame or back."""
+    given = np.ascontiguousarray(values).reshape(
+        prod(values.shape[:axis]), values.shape[axis], -1, values.shape[-1]
+    )
+    out, start = given.copy(), momenta.count(0)
+    for momentum in sorted(set(momenta) - {0}):
+        stop = start + (2 * momentum + 1) * momenta.count(momentum)
+        _turn(out, given, np.ascontiguousarray(matrices[momentum], values.dtype), start, stop, back)
+        start = stop
+    return out.reshape(values.shape)
+
+
+@compiled
+def _turn(
+    out: np.ndarray, values: np.ndarray, matrices: np.ndarray, start: int, stop: int, back: bool
+) -> None:
+    size = len(matrices)
+    for before in range(out.shape[0]):
+        for row in range(start, stop):
+            i = (row - start) % size
+            for after in range(out.shape[2]):
+                for j in range(size):
+                    m, n, kept = (j, i, j > 0) if back else (i, j, j > 0)
+                    for axis in range(out.shape[3]):
+                        term = matrices[m, n, axis] * values[before, row - i + j, after, axis]
+                        out[before, row, after, axis] = term + out[before, row, after, axis] if kept else term
 
 
 def by_order(momenta: Momenta) -> list[tuple[int, np.ndarray]]:

@@ -14,7 +14,7 @@ from polyrdm.structure import Frames, Structure
 from polyrdm.types import Spec
 
 MAX_ORBITALS = 300_000
-MOST_DIAGONALISED = 3000
+MOST_DIAGONALISED = 700
 """Orbitals. Beyond this, sparse products are quicker."""
 _REACH = 15.0
 """Ångström: about how far the stored tiles reach."""
@@ -58,14 +58,10 @@ class FlexibleInfo(ModelInfo):
 
     def cost(self, frames: Frames, purified: bool) -> Cost:
         size, positions = n_orbitals(frames.structure, self.level), frames.structure.positions
-        if size <= MOST_DIAGONALISED:
-            return Cost(0.02 + 3e-4 * size + 2e-10 * size**3, 3 * 10**8 + 100 * size**2, 4 * size**2 + 1000)
         near = KDTree(positions).query_ball_point(
-            positions[:: len(positions) // 50], _REACH, return_length=True
+            positions[:: len(positions) // 50 + 1], _REACH, return_length=True
         )
-        row = size * float(near.mean()) / len(positions) + 600
+        row = min(size * float(near.mean()) / len(positions) + 600, size)
         return Cost(
-            size * (1e-3 + 4e-10 * row**2),
-            int(5e8 + 24 * size * row),
-            int(4 * size * (size if frames.is_batch else row)),
+            0.02 + size * (4e-4 + 9e-11 * row**2), int(5e8 + 16 * size * row), int(5 * size * row) + 1000
         )

@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from pyscf import lib
 from pyscf.data.nist import HARTREE2EV
 
 from polyrdm.errors import InputError, listed
@@ -18,17 +19,20 @@ from polyrdm.flexible.operator import Operator
 from polyrdm.flexible.pairs import Class
 from polyrdm.flexible.shared import Shared
 from polyrdm.flexible.solution import Solution
-from polyrdm.level.molecule import atom_sizes
+from polyrdm.level.molecule import atom_sizes, n_orbitals
 from polyrdm.model import Model
 from polyrdm.result import TensorName
 from polyrdm.sparse import BlockSparse
 from polyrdm.structure import Frames, Structure
+from polyrdm.threads import in_order, own_threads
 from polyrdm.types import Floats
 
 LEAST_GAP = 1.0
 """Electronvolts. The levels of a long polar chain may be off by some tenths."""
 _WORST_ROW = 0.01
 """The norm of the error that a row of D may be expected to have: ten times the shipped model's usual one."""
+_MOST_TO_A_THREAD = 3000
+"""Orbitals."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,13 +80,21 @@ class FlexibleStream:
         self.summaries: list[dict[str, Any]] = []
 
     def __iter__(self) -> Iterator[tuple[TensorName, int, BlockSparse]]:
-        for row in range(len(self._frames)):
-            solution = Solution(self._model.operator, self._frames[row])
+        for row, solution in enumerate(self._solutions()):
             estimate = self._estimate(row, solution.leverages, solution.squares)
             self._check_gap(row, gap := solution.gap * HARTREE2EV)
             self.summaries.append({"trace": solution.trace} | estimate | {"predicted_gap_ev": gap})
-            # The frames of a batch share a layout, so they keep every block.
-            yield from (("rdm1", row, piece) for piece in solution.pieces(every=self._frames.is_batch))
+            yield from (("rdm1", row, piece) for piece in solution.pieces())
+
+    def _solutions(self) -> Iterator[Solution]:
+        """Small frames take a thread each, which wastes less than to share each frame's work."""
+        frames, operator, threads = self._frames, self._model.operator, lib.num_threads()
+        structures = map(frames.__getitem__, range(len(frames)))
+        if len(frames) < 2 * threads or n_orbitals(frames.structure, operator.level) > _MOST_TO_A_THREAD:
+            yield from (Solution(operator, structure, threads) for structure in structures)
+            return
+        with own_threads(threads) as pool:
+            yield from in_order(pool, lambda structure: Solution(operator, structure, 1), structures)
 
     def _estimate(self, row: int, leverages: Floats, dropped: float) -> dict[str, Any]:
         structure, errors = self._frames.structure, self._model.info.errors

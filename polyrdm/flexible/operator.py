@@ -38,7 +38,22 @@ class Operator:
     weights: Mapping[Class, list[np.ndarray]]
 
     def fill(self, structure: Structure, fock: Tiles, overlap: Tiles, half: Tiles, pool: Executor) -> Floats:
-        """Fill in F without S M S, in hartree, and S, and half of M. Returns each atom's pairs' leverage."""
+        """Fill in halves of F without S M S, in hartree, of S and of M. Returns the atoms' leverages."""
+        level, lattice, learned = (
+            self.level,
+            self.shared.lattice,
+            pool.submit(self._add_pairs, structure, half),
+        )
+        add_lattice_terms(
+            [fock], structure, level, list(lattice), np.array([[*lattice.values()]]), FINE, pool
+        )
+        amplitudes, leverages = learned.result()
+        sources = placed_sources(structure, self.shared.by_atom(structure), amplitudes)
+        add_integrals(fock, overlap, primitives(structure, level), sources, pool)
+        return leverages
+
+    def _add_pairs(self, structure: Structure, half: Tiles) -> tuple[Floats, Floats]:
+        """Returns the sources' amplitudes, and the leverages."""
         level, places = self.level, Places(structure, self.level, half.places)
         amplitudes, leverages = np.zeros(places.sources[-1]), np.zeros(len(structure.numbers))
         fields = fields_at(structure, self.bond_charges)
@@ -50,16 +65,7 @@ class Operator:
                     own.T @ part for own, part in zip(draws, group.by_order(group.features), strict=True)
                 )
                 np.add.at(leverages, group.first, sum(np.square(error).sum(axis=(0, 1)) for error in errors))
-        sources, lattice = (
-            placed_sources(structure, self.shared.by_atom(structure), amplitudes),
-            self.shared.lattice,
-        )
-        add_integrals(fock, overlap, primitives(structure, level), sources, pool)
-        add_lattice_terms(
-            [fock], structure, level, list(lattice), np.array([[*lattice.values()]]), FINE, pool
-        )
-        fock.values[0] = overlap.values[0] = 0
-        return leverages
+        return amplitudes, leverages
 
     @cached_property
     def _spreads(self) -> dict[Class, tuple[Floats, list[Floats]]]:

@@ -1,31 +1,37 @@
-"""The overlap, and the kinetic energy with the potential of nuclei and sources, summed as it is computed."""
+"""The overlap, and the kinetic energy with the potential of nuclei and sources, summed as it is computed.
+
+Each product of two primitives belongs to the atom of the tighter one, near which it lies. It is added
+once, so what is filled in is half of a matrix, which its transpose completes.
+"""
 
 from concurrent.futures import Executor
+from math import exp, pi, sqrt
 
 import numpy as np
 from pyscf.data.nist import BOHR
 from scipy.spatial import KDTree
 
 from polyrdm.flexible import hermite
-from polyrdm.flexible.hermite import LANES, PLACES, POWERS, Sources
+from polyrdm.flexible.hermite import EXPANSION, PLACES, POWERS, STARTS, Sources
 from polyrdm.flexible.primitives import Primitives
-from polyrdm.sparse.compiled import compiled
-from polyrdm.sparse.tiles import Tiles, add_to
+from polyrdm.sparse.compiled import compiled, inner
+from polyrdm.sparse.lanes import LANES, Rows, rows
+from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure.space import compact_groups
+from polyrdm.threads import in_order
 from polyrdm.types import Floats, Ints
 
 _NEGLIGIBLE = 1e-10
 """The overlap of two primitives, with their largest coefficients, below which their product is left out."""
 _ATOMS_TOGETHER = 12
-_NEAR = 11 / BOHR
+_NEAR = 9 / BOHR
 """Atoms farther than this from all of a group enter through one Taylor series."""
+_FIELDS = _OWNER, _PARTNER, _FIRST, _SECOND, _DEGREE, _OVERLAP, _SIZE, _KEY = range(8)
+"""Of a product: the places of its atoms among those given, its shells, and so on. It sorts by key."""
 
 
 def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sources, pool: Executor) -> None:
-    """Add an electron's energy to `fock`, in hartree, and fill `overlap`.
-
-    Groups of atoms share no element.
-    """
+    """Add half of an electron's energy to `fock`, in hartree, and half of S to `overlap`."""
     tree, positions = KDTree(basis.centres), basis.centres
     groups = list(compact_groups(positions, _ATOMS_TOGETHER))
     centres = np.array([positions[group].mean(axis=0) for group in groups])
@@ -35,121 +41,191 @@ def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sourc
             for group, centre in zip(groups, centres, strict=True)
         ]
     )
-    reach = np.sqrt(-2 * np.log(_NEGLIGIBLE) / basis.exponents.min())
+    reach, shells = np.sqrt(-2 * np.log(_NEGLIGIBLE) / basis.exponents.min()), np.diff(basis.first_shells)
+    near = list(map(np.array, tree.query_ball_point(centres, radii + _NEAR)))
 
-    def expand(start: int) -> Floats:
-        lanes = np.arange(start, start + LANES) % len(groups)
-        return np.asarray(hermite.far_expansions(centres[lanes].T.copy(), radii[lanes] + _NEAR, sources).T)
+    def expand(start: int) -> np.ndarray:
+        lanes, far = (
+            np.arange(start, start + LANES) % len(groups),
+            np.ones((len(positions), LANES)),
+        )
+        for lane, number in enumerate(lanes):
+            far[near[number], lane] = 0
+        found, points = np.zeros((STARTS[EXPANSION + 1], LANES)), centres[lanes] - centres[start]
+        if far.any():
+            hermite.add_far_atoms(found, points.T.copy(), far, centres[start], sources)
+        return found.T.copy()
 
-    def fill(group: Ints, centre: Floats, radius: float, expansion: Floats) -> None:
-        partners, near = (np.array(tree.query_ball_point(centre, radius + more)) for more in (reach, _NEAR))
-        _add_group(fock, overlap, basis, _products(basis, group, partners), sources, near, centre, expansion)
+    def integrate(number: int) -> tuple[Ints, Ints, Floats]:
+        group, centre = groups[number], centres[number]
+        partners = np.array(tree.query_ball_point(centre, radii[number] + reach, return_sorted=True))
+        products = np.empty((shells[group].sum() * shells[partners].sum(), len(_FIELDS)))
+        count = _find_products(products, basis, group, partners)
+        (own, owners_starts), (others, partners_starts) = basis.orbitals(group), basis.orbitals(partners)
+        blocks = np.zeros((2, len(own), len(others)))
+        _integrate(
+            blocks,
+            basis,
+            products,
+            products[:count, _KEY].argsort(),
+            (group, partners),
+            (owners_starts, partners_starts),
+            sources,
+            near[number],
+            centre,
+            expansions[number],
+        )
+        return own, others, blocks
 
-    expansions = np.ascontiguousarray(np.vstack(list(pool.map(expand, range(0, len(groups), LANES)))))
-    list(pool.map(fill, groups, centres, radii, expansions))
+    expansions = np.vstack(list(pool.map(expand, range(0, len(groups), LANES))))
+    for own, others, blocks in in_order(pool, integrate, range(len(groups))):
+        fock.add(own, others, blocks[0])
+        overlap.add(own, others, blocks[1])
 
 
 @compiled
-def _products(basis: Primitives, group: Ints, partners: Ints) -> Floats:
-    """[products, 10]: xyz, exponent, two atoms, their shells, the degree, and a key that sorts alike ones
-    together."""
-    found = []
-    for a in group:
-        for b in partners:
-            first, second = basis.centres[a], basis.centres[b]
-            square = (first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2 + (first[2] - second[2]) ** 2
-            for i in range(basis.first_shells[a], basis.first_shells[a + 1] if b <= a else 0):
-                for j in range(basis.first_shells[b], min(basis.first_shells[b + 1], i + 1)):
-                    p = basis.exponents[i] + basis.exponents[j]
-                    share = basis.exponents[j] / p
-                    decay = basis.exponents[i] * share * square
+def _find_products(products: Floats, basis: Primitives, group: Ints, partners: Ints) -> int:
+    """Fill the first rows of `products` [any, fields], and say how many."""
+    count, centres, exponents = 0, basis.centres, basis.exponents
+    for owner in range(len(group)):
+        for partner in range(len(partners)):
+            a, b, square = group[owner], partners[partner], 0.0
+            for axis in range(3):
+                square += (centres[a, axis] - centres[b, axis]) ** 2
+            for i in range(basis.first_shells[a], basis.first_shells[a + 1]):
+                for j in range(basis.first_shells[b], basis.first_shells[b + 1]):
+                    p = exponents[i] + exponents[j]
                     if (
-                        decay < 30
-                        and basis.sizes[i] * basis.sizes[j] * (np.pi / p) ** 1.5 * np.exp(-decay)
-                        > _NEGLIGIBLE
+                        exponents[i] * exponents[j] * square > 30 * p
+                        or exponents[i] < exponents[j]
+                        or (exponents[i] == exponents[j] and i < j)
                     ):
-                        x, y, z = (
-                            first[0] + share * (second[0] - first[0]),
-                            first[1] + share * (second[1] - first[1]),
-                            first[2] + share * (second[2] - first[2]),
-                        )
+                        continue
+                    overlap = (pi / p) * sqrt(pi / p) * exp(-exponents[i] * exponents[j] / p * square)
+                    size = basis.sizes[i] * basis.sizes[j] * overlap
+                    if size > _NEGLIGIBLE:
                         degree = basis.degrees[i] + basis.degrees[j]
-                        key = 1e9 * degree + (3e8 + (b if share > 0.5 else a) if p > 1.5 else a + b / 1e6)
-                        found.append((x, y, z, p, float(a), float(b), float(i), float(j), float(degree), key))
-    products = np.array(found)
-    return products[np.argsort(products[:, 9])]
+                        key = 1e4 * degree + 1e3 * (size > 1e-5) + 1e2 * (p > 1.5) + owner + 1 / (1 + p)
+                        fields = (
+                            float(owner),
+                            float(partner),
+                            float(i),
+                            float(j),
+                            float(degree),
+                            overlap / (1 + (i == j)),
+                            size,
+                            key,
+                        )
+                        for field in range(len(fields)):
+                            products[count, field] = fields[field]
+                        count += 1
+    return count
 
 
 @compiled
-def _add_group(
-    fock: Tiles,
-    overlap: Tiles,
+def _integrate(
+    blocks: Floats,
     basis: Primitives,
     products: Floats,
+    order: Ints,
+    atoms: tuple[Ints, Ints],
+    starts: tuple[Ints, Ints],
     sources: Sources,
     near: Ints,
-    centre: Floats,
-    expansion: Floats,
+    origin: Floats,
+    expansion: np.ndarray,
 ) -> None:
-    start, lanes, scratch = 0, np.empty((4, LANES)), np.zeros((3, 5, 7, 12))
-    while start < len(products):
-        degree, count = products[start, 8], 1
-        while count < LANES and start + count < len(products) and products[start + count, 8] == degree:
+    """Add to `blocks` [F and S, rows, columns], where owners' and partners' orbitals have `starts`."""
+    done, highest = 0, basis.highest
+    side, ends, points = STARTS[highest + 1], rows(8, np.float64), rows(4, np.float64)
+    derivatives, integrals = rows(STARTS[2 * highest + 1], np.float64), rows(2 * side * side, np.float64)
+    while done < len(order):
+        degree, count, size, first, second = int(products[order[done], _DEGREE]), 1, 0.0, 0, 0
+        while (
+            count < LANES and done + count < len(order) and products[order[done + count], _DEGREE] == degree
+        ):
             count += 1
         for lane in range(LANES):
-            for row in range(4):
-                lanes[row, lane] = products[start + lane % count, row]
-        derivatives = hermite.potentials(lanes, int(degree), sources, near)
-        if len(near) < len(sources.centres):
-            hermite.add_expansion(derivatives, int(degree), lanes, centre, expansion)
+            product = order[done + lane % count]
+            for end in range(2):
+                for axis in range(3):
+                    ends[4 * end + axis, lane] = (
+                        basis.centres[atoms[end][int(products[product, end])], axis] - origin[axis]
+                    )
+                ends[4 * end + 3, lane] = basis.exponents[int(products[product, _FIRST + end])]
+            own = basis.degrees[int(products[product, _FIRST])]
+            size, first, second = (
+                max(size, products[product, _SIZE]),
+                max(first, own),
+                max(second, degree - own),
+            )
+        for axis in range(3):
+            points[axis] = (ends[axis] * ends[3] + ends[4 + axis] * ends[7]) / (ends[3] + ends[7])
+        points[3] = ends[3] + ends[7]
+        for row in range(STARTS[degree + 1]):
+            derivatives[row] = 0
+        hermite.add_expansion(derivatives, degree, points, expansion)
+        hermite.add_potentials(derivatives, degree, points, size, sources, near, origin)
+        _between_cartesians(integrals, side, first, second, degree, ends, derivatives)
         for lane in range(count):
-            _add_product(fock, overlap, basis, products[start + lane], derivatives[:, lane], scratch)
-        start += count
+            product = order[done + lane]
+            i, j = int(products[product, _FIRST]), int(products[product, _SECOND])
+            top, left = starts[0][int(products[product, _OWNER])], starts[1][int(products[product, _PARTNER])]
+            for s in range(basis.spans[i, 0], basis.spans[i, 1]):
+                for t in range(basis.spans[j, 0], basis.spans[j, 1]):
+                    scale = products[product, _OVERLAP] * basis.coefficients[s] * basis.coefficients[t]
+                    pair, row, column = (
+                        2 * (basis.terms[s, 0] * side + basis.terms[t, 0]),
+                        top + basis.terms[s, 1],
+                        left + basis.terms[t, 1],
+                    )
+                    blocks[0, row, column] += scale * integrals[pair, lane]
+                    blocks[1, row, column] += scale * integrals[pair + 1, lane]
+        done += count
 
 
-@compiled
-def _add_product(
-    fock: Tiles, overlap: Tiles, basis: Primitives, product: Floats, derivatives: Floats, e: Floats
+@inner
+def _between_cartesians(
+    out: Rows, side: int, first: int, second: int, degree: int, ends: Rows, derivatives: Rows
 ) -> None:
-    """`e` [xyz, power, power, derivative] receives the product's expansion in derivatives of one Gaussian."""
-    p, a, b, i, j = product[3], int(product[4]), int(product[5]), int(product[6]), int(product[7])
-    exponent = 0.0
+    """`out` [side, side, F and S], over the plain Gaussians' overlap, to the degrees of each end and both.
+
+    `ends` has each's xyz and exponent.
+    `e` [xyz, power, power, derivative] expands a product in derivatives of one.
+    """
+    along_t = first + second + 4
+    along_s = (second + 3) * along_t
+    along_axis = (first + 1) * along_s
+    e, width, inverse = rows(3 * along_axis, np.float64), ends[7], 1 / (ends[3] + ends[7])
     for axis in range(3):
-        left, right = product[axis] - basis.centres[a, axis], product[axis] - basis.centres[b, axis]
-        exponent += basis.exponents[i] * left**2 + basis.exponents[j] * right**2
-        e[axis, 0, 0, 0] = 1
-        for s in range(basis.degrees[i] + 1):
-            for t in range(1 if s == 0 else 0, basis.degrees[j] + 3):
-                u, w, shift = (s, t - 1, right) if t else (s - 1, t, left)
+        step = (ends[4 + axis] - ends[axis]) * inverse
+        e[axis * along_axis] = 1
+        for s in range(first + 1):
+            for t in range(1 if s == 0 else 0, second + 3):
+                here, shift = (
+                    axis * along_axis + s * along_s + t * along_t,
+                    step * (0 - ends[3] if t else width),
+                )
+                before = here - (along_t if t else along_s)
                 for h in range(s + t + 1):
-                    raised = e[axis, u, w, h - 1] / (2 * p) if h else 0.0
-                    e[axis, s, t, h] = raised + shift * e[axis, u, w, h] + (h + 1) * e[axis, u, w, h + 1]
-    size = np.exp(-exponent) * (np.pi / p) ** 1.5
-    for first in range(basis.spans[i, 0], basis.spans[i, 1]):
-        for second in range(basis.spans[j, 0], basis.spans[j, 1]):
-            s, t, total = basis.terms[first, 0], basis.terms[second, 0], 0.0
+                    value = shift * e[before + h] if h < s + t else 0 * shift
+                    value = value + 0.5 * inverse * e[before + h - 1] if h else value
+                    e[here + h] = value + (h + 1) * e[before + h + 1] if h + 1 < s + t else value
+    own = rows(6, np.float64)
+    for s in range(STARTS[first + 1]):
+        for t in range(STARTS[min(second, degree - POWERS[s, 0] - POWERS[s, 1] - POWERS[s, 2]) + 1]):
+            at = (
+                POWERS[s, 0] * along_s + POWERS[t, 0] * along_t,
+                POWERS[s, 1] * along_s + POWERS[t, 1] * along_t + along_axis,
+                POWERS[s, 2] * along_s + POWERS[t, 2] * along_t + 2 * along_axis,
+            )
+            for axis in range(3):
+                w, own[axis] = POWERS[t, axis], e[at[axis]]
+                kinetic = width * ((2 * w + 1) * own[axis] - 2 * width * e[at[axis] + 2 * along_t])
+                own[3 + axis] = kinetic - w * (w - 1) / 2 * e[at[axis] - 2 * along_t] if w > 1 else kinetic
+            total = own[3] * own[1] * own[2] + own[0] * (own[4] * own[2] + own[1] * own[5])
             for x in range(POWERS[s, 0] + POWERS[t, 0] + 1):
                 for y in range(POWERS[s, 1] + POWERS[t, 1] + 1):
-                    plane = e[0, POWERS[s, 0], POWERS[t, 0], x] * e[1, POWERS[s, 1], POWERS[t, 1], y]
                     for z in range(POWERS[s, 2] + POWERS[t, 2] + 1):
-                        total += plane * e[2, POWERS[s, 2], POWERS[t, 2], z] * derivatives[PLACES[x, y, z]]
-            sx, sy, sz = (
-                e[0, POWERS[s, 0], POWERS[t, 0], 0],
-                e[1, POWERS[s, 1], POWERS[t, 1], 0],
-                e[2, POWERS[s, 2], POWERS[t, 2], 0],
-            )
-            for axis, others in enumerate((sy * sz, sx * sz, sx * sy)):
-                u, w, width = POWERS[s, axis], POWERS[t, axis], basis.exponents[j]
-                lowered = w * (w - 1) / 2 * e[axis, u, max(w - 2, 0), 0]
-                total += others * (
-                    width * (2 * w + 1) * e[axis, u, w, 0] - 2 * width**2 * e[axis, u, w + 2, 0] - lowered
-                )
-            scale = size * basis.coefficients[first] * basis.coefficients[second]
-            row, column = (
-                basis.first_orbitals[a] + basis.terms[first, 1],
-                basis.first_orbitals[b] + basis.terms[second, 1],
-            )
-            for _ in range(1 + (i != j)):
-                add_to(fock, row, column, scale * total)
-                add_to(overlap, row, column, scale * sx * sy * sz)
-                row, column = column, row
+                        total += e[at[0] + x] * e[at[1] + y] * e[at[2] + z] * derivatives[PLACES[x, y, z]]
+            out[2 * (s * side + t)], out[2 * (s * side + t) + 1] = total, own[0] * own[1] * own[2]

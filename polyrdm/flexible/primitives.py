@@ -31,6 +31,13 @@ class Primitives(NamedTuple):
     spans: Ints
     terms: Ints
     coefficients: Floats
+    highest: int
+
+    def orbitals(self, atoms: Ints) -> tuple[Ints, Ints]:
+        """Those of some atoms, and where each atom's begin among them."""
+        sizes = self.first_orbitals[atoms + 1] - self.first_orbitals[atoms]
+        starts = sizes.cumsum() - sizes
+        return np.repeat(self.first_orbitals[atoms] - starts, sizes) + np.arange(sizes.sum()), starts
 
 
 def primitives(structure: Structure, level: Level, tightest: float = np.inf) -> Primitives:
@@ -64,6 +71,7 @@ def primitives(structure: Structure, level: Level, tightest: float = np.inf) -> 
         table[:, 3:].astype(int),
         terms[:, :2].astype(int),
         terms[:, 2].copy(),
+        int(table[:, 1].max()),
     )
 
 

@@ -1,7 +1,6 @@
 """The terms of the operator that belong to no pair: the spherical atoms, and those of the lattice."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from polyrdm.flexible.pairs import atom_types, element_of
 from polyrdm.flexible.sources import CARRIER, EXPONENTS, core_sources, free_atom, integrals, source_molecule
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
+from polyrdm.sparse.compiled import kernel_threads
 from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure import Structure
 from polyrdm.types import Floats, Spec
@@ -51,11 +51,13 @@ class Shared(Spec):
             [Tiles.zeros(np.ones((1, 1), bool), mol.nao) for _ in range(count)],
             np.eye(count).reshape(count, -1, ROOTS),
         )
-        with ThreadPoolExecutor(1) as pool:
+        with kernel_threads(1) as pool:
             add_lattice_terms(lattice, structure, level, list(self.lattice), each, COARSE, pool)
+        for matrix in lattice:
+            matrix.complete()
         core = mol.intor_symmetric("int1e_kin") + mol.intor_symmetric("int1e_nuc")
         return core + fixed, np.array(
-            [*(each.values[1] for each in lattice), *lib.unpack_tril(np.array(cores))]
+            [*(matrix.values[1] for matrix in lattice), *lib.unpack_tril(np.array(cores))]
         )
 
     def changed(self, weights: Floats) -> Self:

@@ -1,12 +1,10 @@
 """D from the operator. A small structure is one tile, and a large one is cut into tiles of near atoms."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 
 import numpy as np
-from pyscf import lib
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from polyrdm.flexible.info import MOST_DIAGONALISED
 from polyrdm.flexible.operator import Operator
@@ -14,28 +12,29 @@ from polyrdm.flexible.pairs import CUTOFF
 from polyrdm.flexible.terms import to_spherical
 from polyrdm.level.molecule import atom_sizes, block_sizes, n_electrons
 from polyrdm.sparse import BlockSparse, Layout
+from polyrdm.sparse.compiled import kernel_threads
+from polyrdm.sparse.products import measured, product
 from polyrdm.sparse.projection import NEGLIGIBLE, diagonalised, expanded
+from polyrdm.sparse.tile_kernels import SIDE, Factor
 from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure import Structure
 from polyrdm.structure.space import compact_groups, pairs_within
 from polyrdm.types import Ints
 
-_SIDE = 96
-_REACH = 8.0
+_REACH = 7.5
 """Ångström, beyond which orbitals do not overlap."""
 _EMPTY_LEVEL = 1.0
 """Hartree: that of the rows which only fill up the last tile."""
 _SMALLEST = 1e-7, 2e-6
 """A block with no larger element is not stored: of one tile, and of many."""
 _BLOCKS_AT_ONCE = 2**16
-_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 class Solution:
     """`leverages` is by atom, `gap` in hartree, and `squares` about the squared norm of what D lost to
     sparsity."""
 
-    def __init__(self, operator: Operator, structure: Structure) -> None:
+    def __init__(self, operator: Operator, structure: Structure, threads: int) -> None:
         level, sizes = operator.level, atom_sizes(structure, operator.level)
         self._sizes, self._whole = block_sizes(structure, level), sizes.sum() <= MOST_DIAGONALISED
         order = (
@@ -49,55 +48,48 @@ class Solution:
             np.sort(order.argsort()[structure.bonds]),
         )
         self._rows = Layout(sizes, np.empty((0, 2), int)).orbitals(order).argsort()
-        side, filled = int(sizes.sum()) if self._whole else _SIDE, n_electrons(structure, level) // 2
-        fock, overlap, half = (
-            Tiles.zeros(_near(ordered, sizes[order], side, reach), side) for reach in (_REACH, _REACH, CUTOFF)
+        side, filled = int(sizes.sum()) if self._whole else SIDE, n_electrons(structure, level) // 2
+        fock, overlap, blocks = (
+            Tiles.zeros(_near(ordered, sizes[order], side, reach), side, float if self._whole else np.float32)
+            for reach in (_REACH, _REACH, CUTOFF)
         )
-        with ThreadPoolExecutor(lib.num_threads()) as pool:
-            with _BLAS.limit(limits=1):
-                self.leverages = operator.fill(ordered, fock, overlap, half, pool)[order.argsort()]
-            spare = np.arange(sizes.sum(), len(fock.tile))
-            fock.values.flat[fock.places(spare, spare)], overlap.values.flat[overlap.places(spare, spare)] = (
-                _EMPTY_LEVEL,
-                1,
-            )
-            if not self._whole:
-                fock, overlap, half = (
-                    each._replace(values=each.values.astype(np.float32)) for each in (fock, overlap, half)
+        spare = np.arange(sizes.sum(), fock.diagonal.size)
+        for matrix, value in ((fock, _EMPTY_LEVEL), (overlap, 1)):
+            matrix.values.flat[matrix.places(spare, spare)] = value / 2
+        with kernel_threads(threads) as pool:
+            self.leverages = operator.fill(ordered, fock, overlap, blocks, pool)[order.argsort()]
+            for matrix in (fock, blocks, overlap):
+                matrix.complete()
+            spherical = to_spherical(ordered, level) if level.cartesian else None
+            if self._whole:
+                left = overlap.values[1] if spherical is None else overlap.values[1] @ spherical
+                found = diagonalised(
+                    fock.values[1] + left @ blocks.values[1] @ left.T, overlap.values[1], filled
                 )
-            with _BLAS.limit(limits=None if self._whole else 1):
-                spherical = to_spherical(ordered, level) if level.cartesian else None
-                fock = _with_blocks(
-                    fock, overlap, half, spherical, 0 if self._whole else NEGLIGIBLE / 100, pool
-                )
-                del half
-                found = (
-                    diagonalised(fock, overlap, filled)
-                    if self._whole
-                    else expanded(fock, overlap, filled, pool)
-                )
+            else:
+                whole = _with_blocks(fock, overlap, blocks, spherical, pool)
+                del fock, blocks
+                found = expanded(whole, measured(overlap), filled, pool)
         self._rdm1, self.gap, self.squares = found
-        self.trace = float(
-            sum(np.vdot(ours.astype(float), theirs) for ours, theirs in self._rdm1.pairs(overlap))
-        )
+        self.trace = self._rdm1.trace_with(overlap)
 
-    def pieces(self, every: bool) -> Iterator[BlockSparse]:
-        """D in the structure's own order: `every` block of it, or those that matter."""
+    def pieces(self) -> Iterator[BlockSparse]:
+        """The blocks of D that matter, in the structure's own order."""
         rdm1, count = self._rdm1, len(self._sizes)
         on = sparse.csr_array(
             (
                 np.ones(len(self._rows), bool),
-                (np.repeat(np.arange(count), self._sizes), rdm1.tile[self._rows]),
+                (np.repeat(np.arange(count), self._sizes), self._rows // rdm1.side),
             )
         )
-        reached = sparse.csr_array(np.ones_like(rdm1.slots, bool) if every else rdm1.slots > 0) @ on.T
+        reached = sparse.csr_array(rdm1.slots != 0) @ on.T
         step = max(_BLOCKS_AT_ONCE * len(rdm1.slots) // reached.nnz, 1)
         for start in range(0, count, step):
             rows, columns = (on[start : start + step] @ reached).sorted_indices().nonzero()
             places = np.column_stack([start + rows, columns]).astype(np.intp)[start + rows <= columns]
             piece = rdm1.gathered(Layout(self._sizes, places), self._rows)
             largest = np.maximum.reduceat(abs(piece.values), piece.layout.offsets[:-1])
-            yield piece if every else piece.only(largest > _SMALLEST[not self._whole])
+            yield piece.only(largest > _SMALLEST[not self._whole])
 
 
 def _near(structure: Structure, sizes: Ints, side: int, reach: float) -> np.ndarray:
@@ -112,20 +104,12 @@ def _near(structure: Structure, sizes: Ints, side: int, reach: float) -> np.ndar
 
 
 def _with_blocks(
-    fock: Tiles,
-    overlap: Tiles,
-    half: Tiles,
-    spherical: sparse.coo_array | None,
-    negligible: float,
-    pool: Executor,
-) -> Tiles:
+    fock: Tiles, overlap: Tiles, blocks: Tiles, spherical: sparse.coo_array | None, pool: Executor
+) -> Factor:
     """F + S M S. In a cartesian basis, `spherical` takes M's functions to the orbitals."""
-    left = right = overlap
+    left, negligible = measured(overlap), NEGLIGIBLE / 30
     if spherical is not None:
-        turning = Tiles.zeros(half.slots > 0, half.side, half.values.dtype)
-        turning.values.flat[turning.places(*spherical.coords)] = spherical.data
-        right = (left := overlap.times(turning, negligible, pool)).transposed
-    whole = half._replace(values=half.values.copy())
-    stored = half.slots > 0
-    whole.values[half.slots[stored]] += half.values[half.slots.T[stored]].mT
-    return left.times(whole.times(right, negligible, pool), negligible, pool, symmetric=True, plus=fock)
+        left = product([left, measured(Tiles.of(spherical, overlap))], negligible, pool)
+    return product(
+        [left, measured(blocks), left.transposed], negligible, pool, symmetric=True, plus=measured(fock)
+    )

@@ -95,13 +95,13 @@ def placed_sources(structure: Structure, charges: Floats, amplitudes: Floats) ->
             strengths[atoms, k, STARTS[momentum] : STARTS[momentum + 1]] += values
             strengths[atoms, CARRIER, 0] -= values[:, 0] if momentum == 0 and k != CARRIER else 0
             degrees[atoms, k] = momentum
-    tails, tail_degrees = strengths[:, ::-1].cumsum(axis=1), np.maximum.accumulate(degrees[:, ::-1], axis=1)
-    exponents = np.append(EXPONENTS, 1e16)
+    tails = strengths[:, ::-1].cumsum(axis=1)[:, ::-1]
     return Sources(
         structure.positions / BOHR,
-        exponents,
+        np.append(EXPONENTS, 1e16),
         strengths,
         degrees,
-        tails[:, ::-1].copy(),
-        tail_degrees[:, ::-1].copy(),
+        tails.copy(),
+        np.maximum.accumulate(degrees[:, ::-1], axis=1)[:, ::-1].copy(),
+        np.sqrt(np.add.reduceat(tails[:, 0] ** 2, STARTS[:5], axis=1)) * [1, 1, 3, 15, 105],
     )

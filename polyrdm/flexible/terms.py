@@ -7,6 +7,7 @@ linear in the features, through weights [features, channels] for each order.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import groupby, pairwise, starmap
 
 import numpy as np
 from scipy import sparse
@@ -62,11 +63,10 @@ class Channels:
 
     def turned(self, terms: Terms, turns: Sequence[np.ndarray], back: bool = False) -> Terms:
         def block(values: np.ndarray, columns: Momenta) -> np.ndarray:
-            half = turned(values.swapaxes(0, 1), columns, turns, back)
-            return turned(half.swapaxes(0, 1), self.first, turns, back)
+            return turned(turned(values, 1, columns, turns, back), 0, self.first, turns, back)
 
         return (
-            turned(terms[0], self.sources, turns, back),
+            turned(terms[0], 0, self.sources, turns, back),
             block(terms[1], self.first),
             block(terms[2], self.second),
         )
@@ -128,20 +128,33 @@ def groups(
 ) -> Iterator[Group]:
     """`types` are all that the model knows, and `fields` [xyz, atoms] is the electric field.
 
-    A class comes in several groups if it has more than `at_once` pairs.
+    Features are computed for `at_once` pairs, so a class may come in several groups.
     """
     surroundings = Surroundings(pairs, types, fields)
     highest = max(ORDERS - 1, *(max(orbital_momenta(element, level)) for element in pairs.structure.species))
-    parts = (
-        (name, some)
-        for name, every in pairs.classes()
-        for some in np.array_split(every, len(every) // at_once + 1)
-    )
-    for name, chosen in parts:
-        turns = rotations(pairs.axes[:, chosen], highest)
-        features = surroundings.features(name.kind, chosen, turns)
-        counts = [part.shape[1] for part in features]
-        yield Group(name, level, pairs.first[chosen], pairs.second[chosen], stacked(features), counts, turns)
+    for kind, classes in groupby(pairs.classes(), lambda each: each[0].kind):
+        # Classes of one kind have the same features, which are quicker to compute together.
+        names, members = zip(*classes, strict=True)
+        every, ends = np.concatenate(members), np.cumsum([0, *map(len, members)])
+        for start in range(0, len(every), at_once):
+            chosen = every[start : start + at_once]
+            turns = rotations(pairs.axes[:, chosen], highest)
+            by_order = surroundings.features(kind, chosen, turns)
+            features, counts = stacked(by_order), [part.shape[1] for part in by_order]
+            for name, own in zip(
+                names, starmap(slice, pairwise((ends - start).clip(0, len(chosen)))), strict=True
+            ):
+                if len(some := chosen[own]):
+                    own_turns = [np.ascontiguousarray(turn[..., own]) for turn in turns]
+                    yield Group(
+                        name,
+                        level,
+                        pairs.first[some],
+                        pairs.second[some],
+                        features[:, own],
+                        counts,
+                        own_turns,
+                    )
 
 
 class Places:
@@ -161,7 +174,7 @@ class Places:
         for flat, place, values in zip(
             (amplitudes, half, half, amplitudes), self._of(group), (*terms, -terms[0][CARRIER]), strict=True
         ):
-            np.add.at(flat, place.ravel(), values.ravel())
+            np.add.at(flat, place.ravel(), values.astype(flat.dtype, copy=False).ravel())
 
     def take(self, amplitudes: np.ndarray, half: np.ndarray, group: Group) -> np.ndarray:
         """[values, pairs]: the transpose of `add`, but for the weights and features."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from pyscf.data.nist import BOHR, HARTREE2EV
-from scipy.linalg import eigh
 
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
@@ -12,7 +11,7 @@ from polyrdm.level import Level
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.reference.cost import energy_cost
 from polyrdm.reference.energy import fock_matrix
-from polyrdm.reference.mean_field import pyscf_solver
+from polyrdm.reference.mean_field import mean_field
 from polyrdm.result import Result
 from polyrdm.sparse.natural_orbitals import diagonalised, natural_orbitals, orthonormal_basis
 from polyrdm.structure import Structure
@@ -43,14 +42,7 @@ def gradient(result: Result) -> dict[str, Any]:
     """
     mol = result.molecule()
     occupied = leading_orbitals(result)[1][:, : mol.nelectron // 2]
-    fock = fock_matrix(result.structure, result.level, 2 * occupied @ occupied.T)
-    energies, rotation = eigh(occupied.T @ fock @ occupied)
-    solver = pyscf_solver(mol, result.level)
-    solver.set(mo_energy=energies, mo_coeff=occupied @ rotation, mo_occ=np.full_like(energies, 2))
-    derivative = solver.Gradients()
-    if result.level.functional:
-        derivative.grid_response = True
-    nuclear, structure = derivative.kernel(), result.structure
+    nuclear, structure = mean_field(mol, result.level).gradient(occupied), result.structure
     return {
         "gradient": (
             axial_gradient(structure, nuclear) if isinstance(structure, Chain) else nuclear / BOHR
@@ -78,4 +70,4 @@ def eigenvalue_cost(structure: Structure, level: Level) -> Cost:
 
 
 def gradient_cost(structure: Structure, level: Level) -> Cost:
-    return energy_cost(structure, level) * 8
+    return energy_cost(structure, level) * 4

@@ -10,15 +10,16 @@ from polyrdm.types import Floats
 
 PAIR_CUTOFF = 1e-11
 """A pair of shells is dropped if the product of their most diffuse Gaussians stays below this."""
+_GRADIENT_CUTOFF = 1e-8
 FUNCTIONS_AT_ONCE = 256
 
 
-def overlapping_shells(mol: gto.Mole) -> np.ndarray:
+def overlapping_shells(mol: gto.Mole, cutoff: float = PAIR_CUTOFF) -> np.ndarray:
     """[shells, shells] of bool."""
     exponents = np.array([shell.min() for shell in mol.bas_exps()])
     atoms = mol._bas[:, gto.ATOM_OF]
     distances = gto.inter_distance(mol)[np.ix_(atoms, atoms)]
-    return np.asarray(distances**2 < -np.log(PAIR_CUTOFF) * np.add.outer(1 / exponents, 1 / exponents))
+    return np.asarray(distances**2 < -np.log(cutoff) * np.add.outer(1 / exponents, 1 / exponents))
 
 
 class FittedRepulsion:
@@ -28,6 +29,7 @@ class FittedRepulsion:
     """
 
     def __init__(self, mol: gto.Mole, fitting: gto.Mole) -> None:
+        self._mol, self._fitting = mol, fitting
         shells = np.repeat(np.arange(mol.nbas), np.diff(mol.ao_loc))
         kept = np.tril(overlapping_shells(mol)[np.ix_(shells, shells)])
         self._lower = np.nonzero(kept)
@@ -57,6 +59,45 @@ class FittedRepulsion:
             halves = half.reshape(size, sides, -1)
             exchange += halves[:, 0] @ halves[:, -1].T
         return exchange
+
+    def gradient(self, occupied: Floats, exchange: float) -> Floats:
+        """[atoms, xyz] in hartree/bohr, of Coulomb and a share of `exchange` among orbitals [m, filled]."""
+        mol, fitting, count = self._mol, self._fitting, occupied.shape[1]
+        half = np.array(
+            [occupied[near].T @ self.factors[self.pairs[p, near]] for p, near in enumerate(self._partners)]
+        )
+        fits = (
+            np.tensordot(occupied, half, (0, 0)).reshape(count**2, -1)
+            @ _orthonormalise(np.eye(fitting.nao), fitting).T
+        )
+        del half
+        density = 2 * fits[:: count + 1].sum(axis=0)
+        pairs = np.outer(density, density) - 2 * exchange * fits.T @ fits
+        by_function = np.einsum("xab,ab->ax", fitting.intor("int2c2e_ip1"), pairs)
+        # From here on they are the energy's derivatives by the integrals (ij|a).
+        fits *= -2 * exchange
+        fits[:: count + 1] += 2 * density
+
+        both, name = mol + fitting, mol._add_suffix("int3c2e_ip1")
+        tables, found = (both._atm, both._bas, both._env), np.zeros((mol.natm, 3))
+        optimiser, overlapping = (
+            gto.moleintor.make_cintopt(*tables, name),
+            overlapping_shells(mol, _GRADIENT_CUTOFF),
+        )
+        for atom, (first, last, start, stop) in enumerate(mol.aoslice_by_atom()):
+            own = (occupied[start:stop] @ fits.reshape(count, -1)).reshape(stop - start, count, -1)
+            for shell in range(first, last):
+                rows = slice(*mol.ao_loc[shell : shell + 2] - start)
+                low, high = np.flatnonzero(overlapping[shell])[[0, -1]] + [0, 1]
+                ranges = (shell, shell + 1, low, high, mol.nbas, both.nbas)
+                slopes = gto.moleintor.getints3c(name, *tables, ranges, 3, cintopt=optimiser)
+                moved = 2 * np.einsum(
+                    "xpqa,pqa->ax", slopes, occupied[slice(*mol.ao_loc[[low, high]])] @ own[rows]
+                )
+                # Moving all three functions together changes nothing, which gives the third's derivative.
+                found[atom] -= moved.sum(axis=0)
+                by_function += moved
+        return found + np.add.reduceat(by_function, fitting.aoslice_by_atom()[:, 2])
 
     def _three_centre(self, mol: gto.Mole, fitting: gto.Mole, shells: np.ndarray) -> Floats:
         both, name = mol + fitting, mol._add_suffix("int3c2e")

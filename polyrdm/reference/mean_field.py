@@ -67,6 +67,18 @@ class MeanField:
     def fock(self, rdm1: Floats) -> Floats:
         return self.exact(rdm1, _NO_OCCUPATION)[1]
 
+    def gradient(self, occupied: Floats) -> Floats:
+        """[atoms, xyz] in hartree/bohr, taking the orbitals [m, filled] for the self-consistent ones."""
+        energies, rotation = np.linalg.eigh(occupied.T @ self.fock(2 * occupied @ occupied.T) @ occupied)
+        return self._gradient(energies, occupied @ rotation)
+
+    def _gradient(self, energies: Floats, occupied: Floats) -> Floats:
+        derivative = self.solver.Gradients()
+        if self.level.functional:
+            derivative.grid_response = True
+        self.solver.set(mo_energy=energies, mo_coeff=occupied, mo_occ=np.full_like(energies, 2))
+        return np.asarray(derivative.kernel())
+
     def imaginary_response(self, left: Floats, right: Floats) -> Floats:
         """The change of F if D changes by left rightᵀ - right leftᵀ, which only exchange notices."""
         change = left @ right.T
@@ -130,6 +142,15 @@ class FittedField(MeanField):
             return super().refine(rdm1)
         fine, coarse = self._fine.potential(rdm1), self._coarse.potential(rdm1)
         return fine[0] - coarse[0], fine[1] - coarse[1]
+
+    def _gradient(self, energies: Floats, occupied: Floats) -> Floats:
+        mol, rdm1, plain = self.mol, 2 * occupied @ occupied.T, scf.hf.RHF(self.mol).Gradients()
+        core = plain.hcore_generator()
+        found = plain.grad_nuc() + [np.tensordot(core(atom), rdm1) for atom in range(mol.natm)]
+        by_orbital = np.einsum("xpq,pq->px", plain.get_ovlp(), 4 * (occupied * energies) @ occupied.T)
+        found -= np.add.reduceat(by_orbital, mol.aoslice_by_atom()[:, 2])
+        found += self.repulsion.gradient(occupied, self.exact_exchange)
+        return np.asarray(found + (self._fine.gradient(rdm1) if self._fine else 0))
 
     def imaginary_response(self, left: Floats, right: Floats) -> Floats:
         exchange = self.repulsion.exchange(left, right) if self.exact_exchange else 0 * self.overlap

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,9 @@ class Normal:
     gram: Floats
     moments: Floats
     squares: float
+
+    def of(self, terms: Ints) -> "Normal":
+        return Normal(self.count, self.gram.take(terms, 0).take(terms, 1), self.moments[terms], self.squares)
 
 
 class Posterior:

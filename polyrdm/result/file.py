@@ -22,8 +22,9 @@ from polyrdm.structure import Frames, Structure
 from polyrdm.types import Floats
 
 FORMAT = "polyrdm-result"
-OF_CHAIN, OF_STRUCTURE = 1, 2
-"""The versions. The first names a family's blocks, and the second lists atoms."""
+OF_CHAIN, OF_STRUCTURE, BY_FRAME = 1, 2, 3
+"""The versions. The first names a family's blocks, and the second lists atoms. In the third, which does
+either, each frame has a group of its own, since a chain that moves stores other blocks in each."""
 
 _STORAGE = (
     "Block k joins the building blocks places[k], with block_sizes orbitals each, and is "
@@ -44,11 +45,15 @@ def write_result(result: Result, path: Path) -> None:
 
 
 class FileSink(Sink):
-    """Holds no more than a piece in memory. Rows come in order, and all have the layout of the first."""
+    """Holds no more than a piece in memory. Rows come in order.
 
-    def __init__(self, frames: Frames, level: Level, path: Path) -> None:
+    Unless they are stored `by_frame`, all have the layout of the first.
+    """
+
+    def __init__(self, frames: Frames, level: Level, path: Path, by_frame: bool = False) -> None:
         super().__init__(frames, level)
-        self._batch = (len(frames),) if frames.is_batch else ()
+        self._by_frame = by_frame and frames.is_batch
+        self._batch = (len(frames),) if frames.is_batch and not by_frame else ()
         self._layouts: dict[str, list[Layout]] = {}
         self._written: dict[tuple[str, int], tuple[int, int]] = {}
         self._file = file = h5py.File(path, "w", locking=False, rdcc_nbytes=0)
@@ -61,18 +66,23 @@ class FileSink(Sink):
         else:
             file.attrs.update(version=OF_STRUCTURE)
             file.update(elements=np.array(structure.elements, "S"), positions=geometry)
+        if self._by_frame:
+            file.attrs["version"] = BY_FRAME
         file["block_sizes"] = block_sizes(structure, level)
         file["orbital_labels"] = np.array(orbital_labels(structure, level), "S")
 
     def append(self, name: TensorName, piece: BlockSparse, row: int = 0) -> None:
+        group = _group(name, row, self._by_frame)
         count, start = self._written.get((name, row), (0, 0))
         self._written[name, row] = count + 1, (stop := start + len(piece.values))
-        if name not in self._layouts:
+        if f"{group}/values" not in self._file:
+            if self._by_frame:
+                self._write_layouts()
             chunks = (*(1 for _ in self._batch), min(max(stop, 1), _CHUNK))
             shapes = {"shape": (*self._batch, 0), "maxshape": (*self._batch, None), "chunks": chunks}
-            self._file.create_dataset(f"{name}/values", dtype=float, **shapes)
-        values, layouts = self._file[f"{name}/values"], self._layouts.setdefault(name, [])
-        if row == 0:
+            self._file.create_dataset(f"{group}/values", dtype=float, **shapes)
+        values, layouts = self._file[f"{group}/values"], self._layouts.setdefault(group, [])
+        if row == 0 or self._by_frame:
             values.resize(stop, axis=len(self._batch))
             layouts.append(Layout(piece.layout.sizes, piece.layout.places))
         elif not np.array_equal(piece.layout.places, layouts[count].places):
@@ -80,24 +90,37 @@ class FileSink(Sink):
         values[(*(row for _ in self._batch), slice(start, stop))] = piece.values
 
     def _tensor(self, name: TensorName, row: int) -> BlockSparse:
-        values = self._file[f"{name}/values"][row if self._batch else ()]
-        return BlockSparse(Layout.join(self._layouts[name]), values)
+        self._write_layouts()
+        group = self._file[_group(name, row, self._by_frame)]
+        layout = Layout(self._file["block_sizes"][:], group["places"][:])
+        return BlockSparse(layout, group["values"][row if self._batch else ()])
+
+    def _write_layouts(self) -> None:
+        """Of the tensors so far, which must be whole."""
+        while self._layouts:
+            group, pieces = self._layouts.popitem()
+            whole = Layout.join(pieces)
+            self._file[group].update(places=whole.places, offsets=whole.offsets)
 
     def __exit__(self, *exception: object) -> None:
         with self._file as file:
-            for name, whole in zip(self._layouts, map(Layout.join, self._layouts.values()), strict=True):
-                file[f"{name}/places"], file[f"{name}/offsets"] = whole.places, whole.offsets
+            self._write_layouts()
             file.attrs["summary"] = json.dumps(self.summary)
 
 
+def _group(name: TensorName, row: int, by_frame: bool) -> str:
+    return f"frames/{row}/{name}" if by_frame else name
+
+
 class ResultFile(Hdf5Reader):
-    format, newest = FORMAT, OF_STRUCTURE
+    format, newest = FORMAT, BY_FRAME
 
     def _read_header(self, file: h5py.File) -> None:
         self.level = _parsed_level(text_attribute(file, "level"))
         self.summary = json.loads(text_attribute(file, "summary"))
-        self._layouts: dict[str, Layout] = {}
-        if file.attrs["version"] == OF_CHAIN:
+        self._layouts: dict[TensorName, tuple[str, Layout]] = {}
+        self.by_frame = bool(file.attrs["version"] == BY_FRAME)
+        if "family" in file.attrs:
             family, geometry = family_from_json(text_attribute(file, "family")), file["distances"][:]
             sequence, is_batch = tuple(file["sequence"][:].astype(str).tolist()), geometry.ndim == 2
             first: Structure = Chain(family, sequence, geometry[0] if is_batch else geometry)
@@ -113,18 +136,20 @@ class ResultFile(Hdf5Reader):
             raise InputError("row", f"the result has no such conformation; give 0 to {len(self.frames) - 1}")
         return range(len(self.frames)) if row is None else range(row, row + 1)
 
-    def layout(self, name: TensorName) -> Layout:
-        if name not in self._layouts:
+    def layout(self, name: TensorName, row: int = 0) -> Layout:
+        group = _group(name, row, self.by_frame)
+        if name not in self._layouts or self._layouts[name][0] != group:
             with reading():
-                self._layouts[name] = Layout(self._file["block_sizes"][:], self._file[f"{name}/places"][:])
-        return self._layouts[name]
+                sizes, places = self._file["block_sizes"][:], self._file[f"{group}/places"][:]
+            self._layouts[name] = group, Layout(sizes, places)
+        return self._layouts[name][1]
 
     def tensor(self, name: TensorName, row: int = 0) -> BlockSparse:
-        return BlockSparse(self.layout(name), self._read(name, row, slice(None)))
+        return BlockSparse(self.layout(name, row), self._read(name, row, slice(None)))
 
     def pieces(self, name: TensorName, row: int = 0) -> Iterator[BlockSparse]:
         """The tensor in pieces of some 32 MB. Blocks that start on one building block stay together."""
-        layout = self.layout(name)
+        layout = self.layout(name, row)
         firsts = np.unique(layout.places[:, 0], return_index=True)[1]
         cuts = firsts[np.unique(layout.offsets[firsts] // _PIECE, return_index=True)[1]]
         for start, stop in pairwise([*cuts, len(layout.places)]):
@@ -132,7 +157,7 @@ class ResultFile(Hdf5Reader):
 
     def block(self, name: TensorName, place: Place, row: int = 0) -> Floats:
         """One block, read alone, with its axes in the order of `place`."""
-        layout = self.layout(name)
+        layout = self.layout(name, row)
         for number in np.flatnonzero((layout.places == min(images(place))).all(axis=1)).tolist():
             return self.stored(name, row, number, number + 1).block(place)
         return np.zeros(layout.shape(place))
@@ -143,10 +168,11 @@ class ResultFile(Hdf5Reader):
         return Result(self.frames[row], self.level, self.tensor("rdm1", row), cumulant, self.summary)
 
     def stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
-        layout = self.layout(name)
+        layout = self.layout(name, row)
         values = self._read(name, row, slice(layout.offsets[start], layout.offsets[stop]))
         return BlockSparse(Layout(layout.sizes, layout.places[start:stop]), values)
 
     def _read(self, name: TensorName, row: int, span: slice) -> Floats:
         with reading():
-            return np.asarray(self._file[f"{name}/values"][(row, span) if self.frames.is_batch else span])
+            values = self._file[f"{_group(name, row, self.by_frame)}/values"]
+            return np.asarray(values[(row, span) if values.ndim == 2 else span])

@@ -1,13 +1,12 @@
 """The flexible model: its kernels against libcint, its training, and the shipped one against PySCF."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pyscf import gto, lib
+from pyscf import dft, gto, lib
 
 import polyrdm
 from benchmarks.flexible.alkanes import coil, crystal
@@ -17,15 +16,21 @@ from polyrdm import InputError, Structure
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.evaluation import evaluate
+from polyrdm.flexible import lattice, solution, sources
 from polyrdm.flexible import model as flexible_model
-from polyrdm.flexible import solution, sources
 from polyrdm.flexible.potential import add_integrals
 from polyrdm.flexible.primitives import primitives
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
+from polyrdm.prediction import run_prediction
 from polyrdm.reference import run_reference
+from polyrdm.requests import PredictionSpec
+from polyrdm.result.file import ResultFile
+from polyrdm.sparse import BlockSparse
+from polyrdm.sparse.compiled import kernel_threads
 from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure import Frames
+from polyrdm.structure.space import connected
 from tests.library.polymers import POLYETHYLENE, dataset_of, rmse, sampled, trained
 
 SMALL = Level(method="pbe0", basis="sto-3g", grid_level=1)
@@ -55,7 +60,7 @@ def test_the_integrals_are_libcints_near_and_far(level):
     aux, scales = sources.source_molecule(mol, shells)
     amplitudes = 0.03 * random.normal(size=aux.nao)
     found, overlap = (Tiles.zeros(np.ones((1, 1), bool), mol.nao) for _ in range(2))
-    with ThreadPoolExecutor(2) as pool:
+    with kernel_threads(2) as pool:
         add_integrals(
             found,
             overlap,
@@ -63,6 +68,8 @@ def test_the_integrals_are_libcints_near_and_far(level):
             sources.placed_sources(structure, charges, amplitudes),
             pool,
         )
+    found.complete()
+    overlap.complete()
 
     for atom, (start, name) in enumerate(zip(aux.aoslice_by_atom()[:, 2], structure.elements, strict=True)):
         spherical = amplitudes[start:][: sum(momentum == 0 for momentum, _ in shells[name])]
@@ -236,16 +243,16 @@ def test_it_takes_a_familys_chain_and_agrees_with_the_axial_model():
     "structure", [scrambled(coil(45, 0), 0)[0], crystal(160, 0)], ids=["coil", "crystal"]
 )
 def test_sparse_products_agree_with_diagonalising_within_their_budget(structure, monkeypatch):
+    monkeypatch.setattr(solution, "MOST_DIAGONALISED", 10**4)
     exact = predicted(structure)
     monkeypatch.setattr(solution, "MOST_DIAGONALISED", 0)
-    monkeypatch.setattr(solution, "_SIDE", 48)
     found = predicted(structure)
     dense, overlap = found.rdm1.dense(), found.molecule().intor("int1e_ovlp")
     budget = np.sqrt(found.summary["estimated_rmse"] ** 2 - exact.summary["estimated_rmse"] ** 2)
     assert rmse(dense, exact.rdm1.dense()) < 2 * budget < exact.summary["estimated_rmse"]
     assert dense @ overlap @ dense == pytest.approx(2 * dense, abs=3e-4)
     assert found.summary["trace"] == pytest.approx(structure.numbers.sum(), abs=1e-3)
-    assert 0.8 < found.summary["predicted_gap_ev"] / exact.summary["predicted_gap_ev"] < 1.001
+    assert found.summary["predicted_gap_ev"] == pytest.approx(exact.summary["predicted_gap_ev"], rel=0.02)
     assert [entry["atom"] for entry in found.summary["least_sure"]] == [
         entry["atom"] for entry in exact.summary["least_sure"]
     ]
@@ -255,3 +262,55 @@ def test_surroundings_far_from_any_in_training_are_refused_even_past_the_ranges(
     frames = Frames.of(drawn("C1CO1", kelvin=100))
     with pytest.raises(InputError, match=r"expects errors of .* around atom 2 \(O\)"):
         list(polyrdm.load_model("flexible").stream(frames, purified=True, extrapolate=False))
+
+
+@pytest.mark.parametrize("count", [2, 9])
+def test_each_frame_of_a_trajectory_is_what_it_is_alone(count, tmp_path):
+    start = drawn("CCO.CC", kelvin=200)
+    apart = connected(len(start.numbers), start.bonds) > 0
+    away = start.positions[apart].mean(axis=0) - start.positions[~apart].mean(axis=0)
+    frames = [start.positions + np.outer(apart, step * away) for step in range(count)]
+    spec = PredictionSpec(structure={"elements": start.elements, "positions": np.array(frames).tolist()})
+    run_prediction(polyrdm.load_model("flexible"), spec, tmp_path / "frames.h5")
+    with ResultFile(tmp_path / "frames.h5") as file:
+        stored = [file.tensor("rdm1", row) for row in range(count)]
+    for positions, found in zip(frames, stored, strict=True):
+        assert found.dense() == pytest.approx(predicted(start.at(positions)).rdm1.dense(), abs=1e-9)
+    assert len(stored[-1].values) < len(stored[0].values) or count == 2
+
+
+def test_a_cartesian_basis_takes_the_sparse_route_too(monkeypatch):
+    model = polyrdm.load_model("flexible")
+    operator, structure = replace(model.operator, level=Level(cartesian=True)), coil(12, 0)
+    exact = BlockSparse.join(list(solution.Solution(operator, structure, 1).pieces())).dense()
+    monkeypatch.setattr(solution, "MOST_DIAGONALISED", 0)
+    found = BlockSparse.join(list(solution.Solution(operator, structure, 2).pieces())).dense()
+    assert rmse(found, exact) < 3e-5
+
+
+def test_the_lattice_integrates_as_pyscfs_grid_does():
+    structure, level = drawn("CO", kelvin=300), Level(basis="6-31g*")
+    weights = np.random.default_rng(0).normal(size=(1, 3, lattice.ROOTS))
+    mol = molecule(structure, level)
+    found = Tiles.zeros(np.ones((1, 1), bool), mol.nao)
+    with kernel_threads(2) as pool:
+        lattice.add_lattice_terms([found], structure, level, "CHO", weights, 0.3, pool)
+    found.complete()
+
+    grid = dft.Grids(mol).set(level=5).build()
+    by_element = np.zeros((3, grid.size))
+    for name, place, (scale, height) in zip(
+        structure.elements, mol.atom_coords(), lattice.atom_densities(structure), strict=True
+    ):
+        squares = scale * np.square(grid.coords - place).sum(axis=1)
+        by_element["CHO".index(name)] += (
+            height * np.exp(-np.outer(squares, lattice.EXPONENTS)) @ lattice.SHARES
+        )
+    total = by_element.sum(axis=0) + 1e-30
+    powers = total ** (np.arange(1, lattice.ROOTS + 1)[:, None] / 6)
+    potential = (weights[0] @ powers * by_element).sum(axis=0) / total
+    # Only these have no primitive that the lattice widens.
+    smooth = np.repeat([mol.bas_exp(shell).max() < 1.5 for shell in range(mol.nbas)], np.diff(mol.ao_loc))
+    values = mol.eval_gto("GTOval", grid.coords)[:, smooth]
+    exact = values.T * (grid.weights * potential) @ values
+    assert found.values[1][np.ix_(smooth, smooth)] == pytest.approx(exact, abs=3e-6)

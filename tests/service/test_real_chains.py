@@ -6,13 +6,18 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from pyscf import gto
+from sqlalchemy import select
 
 import polyrdm
 from app.cli import main
 from benchmarks.flexible.conformers import conformation
+from models_store import shipped
+from models_store.errors import Problem
+from models_store.jobs import lifecycle
+from models_store.tables import Job
 from polyrdm.client import Refused
 from polyrdm.xyz import write_xyz
-from tests.service.harness import checked, refusal, succeeded
+from tests.service.harness import Service, checked, refusal, succeeded
 from tests.service.samples import HF
 
 
@@ -127,3 +132,44 @@ def test_geometries_of_structures_are_computed_offline(service, tmp_path, monkey
         ]["rows"]
         == 2
     )
+
+
+def test_a_long_trajectory_runs_in_parts_and_gives_what_one_job_does(service, tmp_path, new_settings):
+    trajectory = frames("CCOC", 7, kelvin=300)
+    text, request = "".join(map(write_xyz, trajectory)), {"model": "flexible", "properties": ["dipole"]}
+    whole = service.run("/v1/predictions", structure=upload(service, text).json()["id"], **request)
+    with Service(tmp_path, **new_settings(), part_seconds=0.1) as parted:
+        structure, before = upload(parted, text).json()["id"], parted.stored_files()
+        job = parted.run("/v1/predictions", structure=structure, **request)
+        assert 1 < job["progress"]["done"] == job["progress"]["total"] <= 7
+        assert job["result"].keys() == whole["result"].keys()
+        assert job["result"]["n_orbitals"] == whole["result"]["n_orbitals"]
+        assert np.allclose(job["result"]["dipole_debye"], whole["result"]["dipole_debye"])
+        assert parted.matrix(job) == pytest.approx(service.matrix(whole), abs=1e-9)
+        assert len(parted.stored_files() - before) == 1
+        checked(parted.http.delete(f"/v1/jobs/{job['id']}"))
+        assert parted.stored_files() == before
+
+        stopped = parted.submit("/v1/predictions", structure=structure, **request)
+        if checked(parted.http.post(f"/v1/jobs/{stopped}/cancel")).json()["status"] == "cancelled":
+            checked(parted.http.post(f"/v1/jobs/{stopped}/retry"))
+        again = succeeded(parted.wait(stopped))
+        assert parted.matrix(again, row=6) == pytest.approx(service.matrix(whole, row=6), abs=1e-9)
+
+
+def test_a_part_that_fails_ends_its_trajectory_with_the_cause(idle_api):
+    api = idle_api(part_seconds=0.01)
+    shipped.install_builtins(api.store)
+    positions = [each.positions.tolist() for each in frames("CC", 3, kelvin=300)]
+    structure = {"elements": frames("CC", 1)[0].elements, "positions": positions}
+    job_id = checked(api.post("/v1/predictions", json={"model": "flexible", "structure": structure})).json()[
+        "id"
+    ]
+    with api.store.write() as change:
+        parts = change.session.scalars(select(Job).filter_by(parent_id=job_id).order_by(Job.position)).all()
+        assert [part.spec["frames"] for part in parts] == [[0, 1], [1, 2], [2, 3]]
+        lifecycle.end(change, parts[1], "failed", Problem.of(422, "in frame 1, the gap is closed"))
+    job = api.get(f"/v1/jobs/{job_id}").json()
+    assert (job["status"], job["error"]["detail"]) == ("failed", "in frame 1, the gap is closed")
+    with api.store.read() as session:
+        assert not session.scalars(select(Job).filter_by(status="queued")).all()

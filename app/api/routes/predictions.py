@@ -1,6 +1,8 @@
 """Predictions."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
@@ -20,6 +22,7 @@ from polyrdm.prediction import check_prediction
 
 router = APIRouter(tags=["predictions"])
 
+_MOST_PARTS = 1000
 EXAMPLE = {"model": "polyethylene", "monomers": 9, "properties": ["dipole"]}
 
 
@@ -41,7 +44,24 @@ class PredictionResult(OpenResult):
 async def submit_prediction(
     request: Annotated[PredictionRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
-    return await submit(request, planner("prediction", check_prediction))
+    def plan(session: Session, request: PredictionRequest) -> Plan:
+        whole = planner("prediction", check_prediction)(session, request)
+        return _in_parts(whole, request, submit.service.store.settings.part_seconds)
+
+    return await submit(request, plan)
+
+
+def _in_parts(whole: Plan, request: PredictionRequest, seconds: float) -> Plan:
+    """A long trajectory's parts spread over the workers, and a retry keeps those that are done."""
+    frames = len(request.ensembles()[0]) if request.given and whole.cost.seconds > 2 * seconds else 1
+    count = min(int(whole.cost.seconds / seconds), frames, _MOST_PARTS)
+    if count < 2:
+        return whole
+    cost = replace(whole.cost, disk_bytes=whole.cost.disk_bytes // count)
+    spans = pairwise(frames * number // count for number in range(count + 1))
+    parts = [Plan("part", f"frames {a} to {b - 1}", {"frames": [a, b]}, cost, "heavy") for a, b in spans]
+    # The parts and the whole lie on disk together for a moment.
+    return replace(whole, cost=whole.cost * 2, rows=parts)
 
 
 def model_info(record: ModelRecord) -> ModelInfo:

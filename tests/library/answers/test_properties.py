@@ -6,7 +6,10 @@ from pyscf.data.nist import BOHR
 from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.level import Level
+from polyrdm.level.molecule import molecule
 from polyrdm.properties import check_properties, compute_properties
+from polyrdm.reference.mean_field import FittedField, mean_field, pyscf_solver
+from polyrdm.structure import Structure
 
 
 def own_molecule(result):
@@ -119,3 +122,27 @@ def test_one_electron_properties_have_no_limit(families):
     names, family = ["dipole", "charges", "bond_orders"], families["polyethylene"]
     short, long = (check_properties(names, Chain.build(family, n), Level()) for n in (1000, 10_000))
     assert long.seconds == pytest.approx(10 * short.seconds, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"cartesian": True},
+        {"method": "hf", "auxbasis": "def2-universal-jkfit"},
+        {"method": "lda,vwn", "basis": "sto-3g"},
+        {"method": "tpss", "basis": "sto-3g"},
+    ],
+    ids=str,
+)
+def test_the_fitted_gradient_is_pyscfs_with_grid_response(fields):
+    level = Level(grid_level=1, **fields)
+    places = [[0, 0, 0], [1.2, 0.1, 0], [-0.5, 0.9, 0.1], [-0.6, -0.9, 0.2], [3, 5, 4], [3.9, 5.2, 4]]
+    mol = molecule(Structure(["C", "O", "H", "H", "F", "H"], places), level)
+    solver = pyscf_solver(mol, level).run(conv_tol=1e-11)
+    derivative = solver.Gradients()
+    derivative.grid_response = True
+    field = mean_field(mol, level)
+    assert isinstance(field, FittedField)
+    found = field.gradient(solver.mo_coeff[:, solver.mo_occ > 0])
+    assert found == pytest.approx(derivative.kernel(), abs=1e-6)
