@@ -1,8 +1,8 @@
-"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes most of an hour.
+"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes about an hour.
 
-    python -m benchmarks.speed REFERENCE [--only PART ...]
+    python -m benchmarks.speed REFERENCE STRUCTURES [--only PART ...]
 
-It needs the `benchmark` extra, PostgreSQL's and Redis's programs, and a machine that does nothing else.
+It needs the `benchmark` extra, Ergo, PostgreSQL's and Redis's programs, and a machine that does nothing else.
 """
 
 import argparse
@@ -15,11 +15,12 @@ from benchmarks.report import header
 from benchmarks.speed import service as http
 from benchmarks.speed import structures
 from benchmarks.speed.features import features
+from benchmarks.speed.kernel import against_peak
 from benchmarks.speed.timing import fresh, seconds
 from tests.service.harness import Service
 from tests.service.servers import Servers
 
-PARTS = ("coils", "solids", "library", "predictions", "datasets", "features")
+PARTS = ("chains", "solids", "ergo", "library", "predictions", "datasets", "features")
 
 
 def library(reference):
@@ -27,6 +28,7 @@ def library(reference):
 
     against_qmlearn(reference)
     against_bare_arithmetic()
+    against_peak()
 
 
 def predictions():
@@ -40,12 +42,22 @@ def predictions():
     with TemporaryDirectory() as folder, Service(Path(folder)) as service:
         http.scaling(service, pyscf)
         http.energy(service, pyscf)
+        http.gradient(service)
         http.latency(service, "embedded", pyscf)
 
 
-def served(part):
+def served(part, *arguments):
     with TemporaryDirectory() as folder, Service(Path(folder)) as service:
-        part(service)
+        for carbons in (20, 200):  # The fast worker and the heavy one each load the model once.
+            structures.fetch(service, "h5", *structures.texts(structures.drawn(carbons)))
+        return part(service, *arguments)
+
+
+def chains(folder):
+    pyscf = served(structures.against_pyscf, folder)
+    served(structures.coils)
+    structures.by_command(folder)
+    return pyscf
 
 
 def datasets():
@@ -59,16 +71,20 @@ def datasets():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("reference", type=Path)
+    parser.add_argument("structures", type=Path, help="the folder of polyethylene.pdb and gly30.xyz")
+    parser.add_argument("--ergo-carbons", type=int, default=66, help="the most that it ends in half an hour")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     header("Work", "Against", "Theirs", "Ours", "Ratio")
+    answers = {}
     parts = {
-        "coils": partial(served, structures.coils),
-        "solids": partial(served, structures.solids),
+        "chains": partial(chains, arguments.structures),
+        "solids": lambda: served(structures.solids, answers.get("chains")),
+        "ergo": partial(served, structures.against_ergo, arguments.ergo_carbons),
         "library": partial(library, arguments.reference),
         "predictions": predictions,
         "datasets": datasets,
         "features": partial(features, arguments.reference),
     }
     for name in arguments.only:
-        parts[name]()
+        answers[name] = parts[name]()

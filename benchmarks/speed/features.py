@@ -3,17 +3,20 @@
 The commands run against the service unless a row says otherwise, and their times include Python's start.
 """
 
+import secrets
 import subprocess
 from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.flexible.alkanes import coil
 from benchmarks.report import header, row
 from benchmarks.speed.timing import duration, seconds
 from polyrdm.client import Client
 from polyrdm.dataset import Dataset, merge_datasets
 from polyrdm.downloads import FORMATS
+from polyrdm.xyz import write_xyz
 from tests.service.harness import POLYRDM, Service, succeeded
 
 MODEL = "polyethylene"
@@ -49,6 +52,29 @@ class Bench:
             lambda: self.service.run(route, model=MODEL, monomers=monomers, **fields),
             lambda: getattr(self.client.submit, kind)(MODEL, monomers=monomers, **fields).wait(),
             command and f"{command} {MODEL} --monomers {monomers}",
+        )
+
+    def structure(self, structure, properties, format):
+        """From the file to the matrix, by the flexible model."""
+        path, out = self.folder / "given.xyz", self.folder / f"flexible{FORMATS[format].suffix}"
+        path.write_text(text := write_xyz(structure))
+
+        def http():
+            upload = self.service.http.post("/v1/structures?format=xyz", content=text).json()
+            job = self.service.run(
+                "/v1/predictions", model="flexible", structure=upload["id"], properties=properties
+            )
+            self.service.download(f"/v1/jobs/{job['id']}/rdm1", format=format)
+
+        self.time(
+            f"A structure to `{format}`" + "".join(f", with {name}" for name in properties),
+            structure.name,
+            http,
+            lambda: self.client.submit.prediction("flexible", structure=path, properties=properties).download(
+                out
+            ),
+            f"predict flexible --structure {path.name} -o {out.name}"
+            + "".join(f" -p {name}" for name in properties),
         )
 
     def dataset(self, path):
@@ -121,13 +147,23 @@ def _measure(bench, reference):
         bench.job("Local energy", "/v1/energies", "energies", "energy", monomers)
         bench.job("Relaxation", "/v1/relaxations", "relaxation", "relax", monomers)
         bench.job("Scan of 9 strains", "/v1/scans", "scan", "scan", monomers)
-    for name in ("energy", "levels", "gradient"):
+    for name in ("energy", "levels"):
         whole = partial(
             bench.service.run, "/v1/predictions", model=MODEL, monomers=SHORTEST, properties=[name]
         )
         bench.time(f"With {name}, of the whole molecule", f"PE-{SHORTEST} only", whole, None, None)
     for monomers in sorted({monomers for sizes in DOWNLOADS.values() for monomers in sizes}):
         bench.downloads(monomers)
+    for carbons in (40, 400):
+        structure = coil(carbons, secrets.randbits(32))
+        bench.client.submit.prediction("flexible", structure=structure, properties=["dipole"]).wait()
+        for properties, format in (
+            ([], "npz"),
+            (["dipole"], "h5"),
+            (["charges"], "h5"),
+            (["bond_orders"], "h5"),
+        ):
+            bench.structure(structure, properties, format)
     for copies in (1, 10):
         merge_datasets(path := bench.folder / f"rows{copies}.h5", [reference / "pe7-test.h5"] * copies)
         bench.dataset(path)

@@ -9,8 +9,8 @@ from qmlearn.model import QMModel
 from scipy.linalg import LinAlgWarning
 from sklearn.kernel_ridge import KernelRidge
 
-from benchmarks.report import cell, row
-from benchmarks.speed.timing import duration, fresh, median, ratio, seconds
+from benchmarks.report import cell
+from benchmarks.speed.timing import fresh, longer, median, quicker
 from polyrdm.axial.environments import Typing
 from polyrdm.dataset import Dataset
 from polyrdm.models import shipped_model
@@ -45,14 +45,9 @@ def against_qmlearn(reference):
         peer = QMModel(
             mmodels={"gamma": KernelRidge(alpha=best_ridge(potentials, matrices), kernel="linear")}
         )
-        theirs, ours = seconds(peer.fit, potentials, matrices), seconds(train, [data])
-    row(
-        "Training on 900 rows of PE-7",
-        "QMLearn's fit",
-        duration(theirs),
-        duration(ours),
-        f"{ratio(ours / theirs)} as long",
-    )
+        theirs = median(lambda _: peer.fit(potentials, matrices), range(4))
+        ours = median(lambda _: train([data]), range(4))
+    longer("Training on 900 rows of PE-7", "QMLearn's fit", theirs, ours)
 
     def peer_matrix(chain, purify):
         molecule = peer_molecule(chain)
@@ -70,7 +65,7 @@ def against_qmlearn(reference):
                 peer_matrix(test.chain(number), purify) - test.rdm1(number) for number in range(len(test))
             ]
             against = f"QMLearn, {label} (RMSE {cell(float(np.sqrt(np.mean(np.square(errors)))))})"
-            row(f"PE-7 in process, {label}", against, duration(theirs), duration(ours), ratio(theirs / ours))
+            quicker(f"PE-7 in process, {label}", against, theirs, ours)
 
 
 def against_bare_arithmetic(count=1000):
@@ -94,11 +89,4 @@ def against_bare_arithmetic(count=1000):
         median(bare, range(6)),
         median(lambda _: raw_rdm1s(model, chains[0], conformations), range(6)),
     )
-    against = "its bare products and writes"
-    row(
-        f"{count:,} raw PE-9 in one call",
-        against,
-        duration(theirs),
-        duration(ours),
-        f"{ratio(ours / theirs)} as long",
-    )
+    longer(f"{count:,} raw PE-9 in one call", "its bare products and writes", theirs, ours)

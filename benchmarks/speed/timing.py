@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import psutil
 
+from benchmarks.report import row
 from polyrdm.chain import Chain
 from polyrdm.family import builtin_families
 
@@ -39,6 +40,14 @@ def duration(value):
 
 def ratio(value):
     return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x"
+
+
+def quicker(work, against, theirs, ours):
+    row(work, against, duration(theirs), duration(ours), ratio(theirs / ours))
+
+
+def longer(work, against, theirs, ours, note=""):
+    row(work, against, duration(theirs), duration(ours), f"{ratio(ours / theirs)} as long{note}")
 
 
 @contextmanager

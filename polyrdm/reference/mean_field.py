@@ -69,6 +69,8 @@ class MeanField:
 
     def gradient(self, occupied: Floats) -> Floats:
         """[atoms, xyz] in hartree/bohr, taking the orbitals [m, filled] for the self-consistent ones."""
+        import pyscf.grad  # noqa: F401  Only then do PySCF's solvers have gradients.
+
         energies, rotation = np.linalg.eigh(occupied.T @ self.fock(2 * occupied @ occupied.T) @ occupied)
         return self._gradient(energies, occupied @ rotation)
 

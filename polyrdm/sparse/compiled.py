@@ -2,11 +2,15 @@
 
 import logging
 import platform
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import cache
+from inspect import getsourcefile, ismodule
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 from llvmlite import ir
 from numba import extending, njit, types
@@ -23,6 +27,11 @@ _FLUSH_TO_ZERO = 0x9FC0
 
 def compiled(kernel: _Kernel) -> _Kernel:
     """For a kernel that Python calls."""
+    # Numba's cache would miss a change in what the kernel takes from other modules.
+    given = kernel.__globals__.values()
+    names = {each.__name__ if ismodule(each) else getattr(each, "__module__", "") for each in given}
+    sources = (getsourcefile(sys.modules[name]) for name in sorted(names) if name.startswith("polyrdm."))
+    kernel.__qualname__ += f"_{crc32(b''.join(Path(str(source)).read_bytes() for source in sources)):x}"
     return cast(_Kernel, njit(cache=True, nogil=True, **_OPTIONS)(kernel))
 
 

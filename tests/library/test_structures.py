@@ -285,7 +285,7 @@ def test_a_structures_gradient_is_by_each_coordinate():
 def test_the_unit_cell_of_a_supercell_is_no_cell_and_a_huge_batch_is_refused(read):
     block = crystal(3000, 0)
     assert not read(by_ase(Atoms(block.elements, block.positions, cell=CELL, pbc=True), "extxyz")).periodic
-    frames = Frames.of(block, np.repeat(block.positions[None], 100, axis=0))
+    frames = Frames.of(block, np.repeat(block.positions[None], 300, axis=0))
     with pytest.raises(InputError, match="above the limit of 64"):
         prediction_cost(polyrdm.load_model("flexible").info, frames, None, [])
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from pyscf import cc, dft, gto, lo, scf
@@ -146,3 +149,17 @@ def test_the_fitted_gradient_is_pyscfs_with_grid_response(fields):
     assert isinstance(field, FittedField)
     found = field.gradient(solver.mo_coeff[:, solver.mo_occ > 0])
     assert found == pytest.approx(derivative.kernel(), abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["hf", "pbe"])
+def test_a_gradient_needs_no_earlier_import(method):
+    program = f"""
+from polyrdm import Structure
+from polyrdm.level import Level
+from polyrdm.level.molecule import molecule
+from polyrdm.reference.mean_field import mean_field
+level = Level(method="{method}", basis="sto-3g")
+field = mean_field(molecule(Structure(["H", "H"], [[0, 0, 0], [0, 0, 1]]), level), level)
+print(field.gradient(field.solver.run().mo_coeff[:, :1])[1, 2])
+"""
+    assert 0.05 < float(subprocess.check_output([sys.executable, "-c", program])) < 0.15
