@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
 
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Floats
@@ -23,9 +24,9 @@ class Band:
     width: int
 
     @classmethod
-    def zeros(cls, size: int, width: int) -> "Band":
+    def zeros(cls, size: int, width: int, precision: DTypeLike = float) -> "Band":
         step = min(size, (2 * width + 1) * TILE)
-        memory = np.zeros((size - 1) * step + size)
+        memory = np.zeros((size - 1) * step + size, precision)
         return cls(as_strided(memory, (size, size), (step * memory.itemsize, memory.itemsize)), width)
 
     @classmethod
@@ -38,6 +39,13 @@ class Band:
     def strips(self) -> Iterator[Floats]:
         """The band, one row of tiles at a time, as views."""
         return (self.matrix[region] for region in self._regions())
+
+    def single(self) -> "Band":
+        """In single precision, whose products take half the time."""
+        band = Band.zeros(len(self.matrix), self.width, np.float32)
+        for rough, strip in zip(band.strips(), self.strips(), strict=True):
+            rough[:] = strip
+        return band
 
     def dense(self) -> Floats:
         dense = np.zeros(self.matrix.shape)
@@ -52,7 +60,7 @@ class Band:
     def times(self, other: "Band", width: int, symmetric: bool = False) -> "Band":
         """The product's tiles within `width`. If it is known to be symmetric, half are computed."""
         size = len(self.matrix)
-        product, count = Band.zeros(size, width), -(-size // TILE)
+        product, count = Band.zeros(size, width, self.matrix.dtype), -(-size // TILE)
         for i in range(count):
             rows = slice(i * TILE, (i + 1) * TILE)
             for j in range(i if symmetric else max(i - width, 0), min(i + width + 1, count)):

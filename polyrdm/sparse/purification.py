@@ -37,8 +37,8 @@ def purify(rdm1: Band, overlap: Band, watched: slice = slice(None)) -> None:
         squares = sum(np.square(defect.matrix[tile, tile]).sum() for tile in diagonal) / (stop - start)
         if not squares < 10:
             break
-        # With E = DSD / 2 - D, McWeeny's step is D + E - DSE.
-        feedback = occupations.times(defect, width, symmetric=True)
+        # With E = DSD / 2 - D, McWeeny's step is D + E - DSE. E is small, so DSE may be rough.
+        feedback = occupations.single().times(defect.single(), width, symmetric=True)
         for strip, excess, correction in zip(rdm1.strips(), defect.strips(), feedback.strips(), strict=True):
             strip += excess
             strip -= correction
