@@ -10,6 +10,7 @@ from app.commands import (
     families,
     fields,
     jobs,
+    learning,
     models,
     offline,
     predicting,
@@ -47,7 +48,18 @@ class Commands(click.Group):
     cls=Commands,
     commands=[
         command
-        for module in (predicting, structures, families, datasets, models, analysing, jobs, service, offline)
+        for module in (
+            predicting,
+            learning,
+            structures,
+            families,
+            datasets,
+            models,
+            analysing,
+            jobs,
+            service,
+            offline,
+        )
         for command in module.COMMANDS
     ],
     epilog="Exit codes: 0 done, 1 the calculation failed, 2 bad input, 3 the service is unavailable.",

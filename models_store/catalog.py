@@ -116,6 +116,10 @@ def check_available(session: Session, job: Job) -> None:
         raise Conflict("name", f"job {other.id} is at work on {noun} {name}; wait, or choose another name")
 
 
+def is_taken(session: Session, table: type[Named], name: str) -> bool:
+    return bool(lookup(session, table, name) or _maker(session, reservation(table, name)))
+
+
 def _maker(session: Session, reserved: str) -> Job | None:
     return next(
         (job for job in session.scalars(select(Job).filter_by(makes=reserved)) if not job.ended), None

@@ -97,6 +97,7 @@ class ModelRecord(Named, Base):
     level: Mapped[Json]
     shipped: Mapped[bool] = mapped_column(default=False)
     info: Mapped[Json]
+    history: Mapped[Json | None] = mapped_column(doc="what the registry that exported it knew of it")
     file: Mapped[StoredFile]
     sources: Mapped[list["TrainingSource"]] = relationship(
         order_by="TrainingSource.position", cascade="all, delete-orphan"
@@ -187,6 +188,7 @@ class Job(Base):
     status: Mapped[str] = mapped_column(default="queued")
     done: Mapped[int] = mapped_column(default=0)
     total: Mapped[int] = mapped_column(default=1)
+    outlook: Mapped[Json | None] = mapped_column(doc="of a model that it is learning")
     result: Mapped[Json | None]
     error: Mapped[Json | None]
     file: Mapped[StoredFile | None]

@@ -8,10 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from polyrdm.building import build as build
     from polyrdm.client import Client as Client
+    from polyrdm.dataset.collecting import collect as collect
     from polyrdm.errors import CalculationError as CalculationError
     from polyrdm.errors import InputError as InputError
     from polyrdm.in_process import energies as energies
+    from polyrdm.in_process import learn as learn
     from polyrdm.in_process import load_result as load_result
     from polyrdm.in_process import predict as predict
     from polyrdm.in_process import relax as relax
@@ -26,12 +29,14 @@ __version__ = "0.1.0"
 # Each is imported on first use: PySCF takes a second, which `polyrdm --help` should not wait for.
 _HOMES = {
     "Client": "client",
+    "build": "building",
+    "collect": "dataset.collecting",
     "Result": "result",
     "Structure": "structure",
     "read_structures": "structure.reading",
     "load_model": "models",
     **dict.fromkeys(["CalculationError", "InputError"], "errors"),
-    **dict.fromkeys(["energies", "load_result", "predict", "relax", "scan"], "in_process"),
+    **dict.fromkeys(["energies", "learn", "load_result", "predict", "relax", "scan"], "in_process"),
 }
 
 if not TYPE_CHECKING:

@@ -22,3 +22,15 @@ class Cost:
     def __mul__(self, count: int) -> "Cost":
         """So many runs, one after the other."""
         return Cost(self.seconds * count, self.memory_bytes, self.disk_bytes * count)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Of a model that is being learned: its scaled error so far, and the wall time of this round's parts."""
+
+    rmse: float | None
+    seconds_each: float
+    seconds_to_fit: float
+
+    def seconds_left(self, references: int) -> float:
+        return references * self.seconds_each + self.seconds_to_fit

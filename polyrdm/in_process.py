@@ -1,5 +1,6 @@
 """What the service does with a model, done here and now. `Client` has methods of the same names."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -9,7 +10,7 @@ from polyrdm.family import Family
 from polyrdm.model import Model
 from polyrdm.models import load_model
 from polyrdm.prediction import run_prediction
-from polyrdm.requests import BatchSpec, PredictionSpec, RelaxationSpec, takes
+from polyrdm.requests import BatchSpec, LearningSpec, PredictionSpec, RelaxationSpec, takes
 from polyrdm.result import Result
 from polyrdm.result.file import ResultFile
 from polyrdm.structure import Structure
@@ -54,6 +55,31 @@ def scan(model: Model | Path | str, **fields: Any) -> dict[str, Any]:
 def energies(model: Model | Path | str, **fields: Any) -> dict[str, Any]:
     """The local energy and its gradient, with no matrix predicted."""
     return mechanics.energies(load_model(model), request(BatchSpec, fields))
+
+
+@takes(LearningSpec)
+def learn(
+    output: Path | str,
+    *,
+    base: Path | str | None = None,
+    datasets: Sequence[Path | str] = (),
+    gpu: bool = False,
+    **fields: Any,
+) -> dict[str, Any]:
+    """Learn the polymer of a `structure` or of `smiles`, and write its model to `output`.
+
+    The references of `base`, a model that was learned so, and those in `datasets` are used too.
+    """
+    from polyrdm.learning.course import Course
+    from polyrdm.learning.offline import references_of, run_course
+
+    earlier = [Path(path) for path in datasets] + ([references_of(Path(base))] if base else [])
+    for path in earlier:
+        if not path.is_file():
+            raise InputError("base" if base else "datasets", f"there is no file of references {path}")
+    if base and Path(base).resolve() == Path(output).resolve():
+        raise InputError("output", "it is the base model; give the new one another name")
+    return run_course(Course(request(LearningSpec, fields), earlier), Path(output), gpu)
 
 
 def request(kind: type[_Subject], fields: dict[str, Any]) -> _Subject:

@@ -154,6 +154,10 @@ class Model(ABC):
         """Whether it was trained on this very geometry."""
 
     @abstractmethod
+    def verify(self) -> None:
+        """Raise some error if its parts do not fit together, as in a file that someone has changed."""
+
+    @abstractmethod
     def write(self, file: h5py.File) -> None: ...
 
     def save(self, path: Path | str) -> None:

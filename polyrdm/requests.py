@@ -31,6 +31,10 @@ Blocks = (
     Annotated[list[Name], Field(max_length=MAX_BLOCKS, fail_fast=True)]
     | Annotated[int, Field(ge=0, le=MAX_BLOCKS, strict=True)]
 )
+_ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+_MOST_UNITS = 4
+Smiles = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[ -~]+$", max_length=1000)]
+Units = Annotated[list[Smiles], Field(min_length=1, max_length=_MOST_UNITS), _ONE_OR_MORE]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 
@@ -174,6 +178,39 @@ class TrainingSpec(Spec):
     max_conformations: int | None = Field(None, ge=1, strict=True, description="The first n of each dataset")
     holdout: int = Field(0, ge=0, strict=True, description="How many of those rows to set aside and score")
     settings: Settings = Settings()
+
+
+class BuildSpec(Spec):
+    smiles: Units
+    monomers: Annotated[list[Annotated[int, Field(ge=1, le=10**5, strict=True)]], _ONE_OR_MORE] = Field(
+        min_length=1, max_length=_MOST_UNITS, description="How many in all, or of each unit"
+    )
+    order: Annotated[Literal["random", "block", "alternating"], _ANY_CASE] = Field(
+        "random", description="Of a copolymer's units: random, block or alternating"
+    )
+    tacticity: Annotated[Literal["atactic", "isotactic", "syndiotactic"], _ANY_CASE] = Field(
+        "atactic",
+        description="Of the centres that the SMILES leaves open: atactic, isotactic or syndiotactic",
+    )
+    ends: list[Smiles] | None = Field(
+        None,
+        min_length=2,
+        max_length=2,
+        description="The two end groups, such as *C and *O; by default hydrogen, or hydroxyl on an acid",
+    )
+    kelvin: Number = Field(300, ge=50, le=700, description="The temperature")
+    seed: int | None = Field(None, ge=0, lt=2**63, strict=True, description="Drawn afresh if left out")
+
+
+class LearningSpec(Subject):
+    smiles: Units | None = Field(
+        None, description="In place of a structure: of one repeat unit, or of several"
+    )
+    level: LevelFields = LevelFields()
+    max_references: int = Field(80, ge=1, le=2000, strict=True, description="The most to compute")
+    target_rmse: Number = Field(
+        1.5e-4, gt=0, le=1, description="The error at which to stop, scaled to a molecule of 360 orbitals"
+    )
 
 
 class EvaluationSpec(Purifying):

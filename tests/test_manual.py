@@ -11,7 +11,14 @@ from tests.service.harness import POLYRDM, Service
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = ["README.md", "docs/tutorial.md", "docs/client.md", "docs/structures.md"]
+PAGES = [
+    "README.md",
+    "docs/tutorial.md",
+    "docs/client.md",
+    "docs/structures.md",
+    "docs/learning.md",
+    "docs/blocks.md",
+]
 
 
 def blocks_of(page):

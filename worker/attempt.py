@@ -11,7 +11,7 @@ from traceback import format_exception_only
 from typing import TypeVar
 
 from models_store import catalog
-from models_store.errors import Problem
+from models_store.errors import Gone, Problem
 from models_store.files import StoredFile
 from models_store.jobs.leases import Ending, Fault, Outcome
 from models_store.store import Store
@@ -57,6 +57,11 @@ class Attempt:
         with self.store.read() as session:
             job = session.get_one(Job, self.job.parent_id) if of_parent else self.job
             return catalog.bound(session, self.store.files, kind.model_validate(job.spec))
+
+    def upload(self) -> tuple[StoredFile, Path]:
+        if (file := self.job.file) is None:
+            raise Gone("file", "the upload is no longer kept; import the file again")
+        return file, self.store.files.checked(file, "file")
 
     def model(self, model_id: str) -> Model:
         return load_model(self.store, model_id)

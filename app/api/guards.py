@@ -22,7 +22,7 @@ from polyrdm.files import without_repeats
 from polyrdm.structure.reading import MAX_BYTES
 
 OPEN_PATH = "/health"
-IMPORT_PATH, STRUCTURES_PATH = "/v1/datasets/import", "/v1/structures"
+IMPORT_PATH, MODEL_IMPORT_PATH, STRUCTURES_PATH = "/v1/datasets/import", "/v1/models/import", "/v1/structures"
 _BROWSER_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
@@ -50,6 +50,7 @@ class Guard:
         headers, received = Headers(scope=scope), 0
         uploads = {
             IMPORT_PATH: self._settings.max_import,
+            MODEL_IMPORT_PATH: self._settings.max_import,
             STRUCTURES_PATH: min(self._settings.max_import, MAX_BYTES),
         }
         limit = uploads.get(scope["path"], self._settings.max_body)

@@ -11,6 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from models_store.errors import Problem
 from models_store.tables import Job
+from polyrdm.cost import Outlook
 from polyrdm.types import Name
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -33,9 +34,17 @@ class FileView(View):
     size: int = Field(description="bytes")
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ProgressView(View):
     done: int
     total: int
+    rmse: float | None = Field(
+        None, exclude_if=_is_none, description="While learning: the scaled error so far"
+    )
+    seconds_left: float | None = Field(None, exclude_if=_is_none, description="While learning: of this round")
 
 
 class AttemptView(View):
@@ -68,7 +77,11 @@ _COPIED = [name for name in AnyJob.model_fields if name != "progress"]
 
 
 def job_view(job: Job) -> AnyJob:
-    return AnyJob.model_validate({name: getattr(job, name) for name in _COPIED} | {"progress": job})
+    progress = ProgressView(done=job.done, total=job.total)
+    if job.outlook and not job.ended:
+        outlook = Outlook(**job.outlook)
+        progress.rmse, progress.seconds_left = outlook.rmse, round(outlook.seconds_left(job.total - job.done))
+    return AnyJob.model_validate({name: getattr(job, name) for name in _COPIED} | {"progress": progress})
 
 
 class Page(BaseModel, Generic[T]):

@@ -9,8 +9,17 @@ import click
 
 from app.commands import display
 from app.commands.fields import Listed, field
-from app.commands.inputs import ChainOptions, LevelOptions, given, with_chain, with_level
-from app.commands.shell import EXISTING_FILE, NewFile, Shell, bundle, with_job_shell, with_shell
+from app.commands.inputs import ChainOptions, LevelOptions, given, with_chain, with_level, with_scf_level
+from app.commands.shell import (
+    EXISTING_FILE,
+    NewFile,
+    Shell,
+    bundle,
+    with_job_shell,
+    with_local_shell,
+    with_shell,
+)
+from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
     from polyrdm.client import DatasetEntry
@@ -95,6 +104,21 @@ def geometries(
     """Print uncomputed conformations, as the JSON that `polyrdm compute` reads."""
     fields = sampling.fields(chain, family, shell) | level.fields()
     click.echo(json.dumps(shell.client.geometries(family, **fields)))
+
+
+@datasets.command()
+@click.argument("checkpoints", nargs=-1, required=True, type=EXISTING_FILE)
+@click.option("-o", "--output", type=NewFile(), required=True)
+@with_scf_level
+@with_local_shell
+def collect(checkpoints: tuple[Path, ...], output: Path, level: LevelOptions, shell: Shell) -> None:
+    """Make a dataset file of PySCF's checkpoint files. They do not name their --method, so give it."""
+    from polyrdm.dataset import collecting
+
+    if output.exists() and any(map(output.samefile, checkpoints)):
+        raise InputError("--output", "it is one of the checkpoints; give the dataset another name")
+    collecting.collect(checkpoints, output, level.fields()["level"])
+    shell.show_result({"dataset": str(output), "rows": len(checkpoints)})
 
 
 @datasets.command("import")

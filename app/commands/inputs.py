@@ -117,8 +117,8 @@ class LevelOptions:
     auxbasis: str | None
     grid_level: int | None
     cartesian: bool
-    frozen_core: bool
-    cumulant_range: int | None
+    frozen_core: bool | None = None
+    cumulant_range: int | None = None
 
     def fields(self) -> dict[str, Any]:
         level = given(**vars(self) | {"cumulant_range": None})
@@ -127,12 +127,13 @@ class LevelOptions:
         return given(level=level, cumulant_range=self.cumulant_range)
 
 
-with_level = bundle(
-    "level",
-    LevelOptions,
-    *(field("LevelFields", name) for name in ("method", "basis", "grid_level", "cartesian", "frozen_core")),
+_SCF = (
+    *(field("LevelFields", name) for name in ("method", "basis", "grid_level", "cartesian")),
     field("LevelFields", "auxbasis", help="A fitting basis, or exact.  [default: only DFT is fitted]"),
-    field("Calculating", "cumulant_range"),
+)
+with_scf_level = bundle("level", LevelOptions, *_SCF)
+with_level = bundle(
+    "level", LevelOptions, *_SCF, field("LevelFields", "frozen_core"), field("Calculating", "cumulant_range")
 )
 with_properties = field(
     "Properties",

@@ -9,7 +9,7 @@ import click
 from app.commands import display
 from app.commands.fields import field
 from app.commands.inputs import given, with_purify, with_settings
-from app.commands.shell import NewFile, Shell, with_job_shell, with_shell
+from app.commands.shell import EXISTING_FILE, NewFile, Shell, with_job_shell, with_shell
 from polyrdm.errors import InputError
 from polyrdm.files import drafted
 
@@ -92,7 +92,7 @@ def evaluate(model: str, dataset: str, energies: int, purify: bool | None, shell
 
 @click.group()
 def models() -> None:
-    """List, show and export models."""
+    """List, show, import and export models."""
 
 
 @models.command("list")
@@ -133,6 +133,15 @@ def show(model: str, shell: Shell) -> None:
 def export(name: str, output: Path, shell: Shell) -> None:
     """Download a model file, with which to predict where there is no service."""
     shell.show({"file": shell.client.export_model(name, output)}, str(output))
+
+
+@models.command("import")
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--name", help="[default: the file's, without its suffix]")
+@with_job_shell
+def import_model(file: Path, name: str | None, shell: Shell) -> None:
+    """Upload a model file."""
+    shell.finish(shell.client.submit.model_file(name or file.stem, file))
 
 
 @models.command()

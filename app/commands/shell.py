@@ -58,8 +58,8 @@ def bundle(name: str, kind: type, *options: Decorator) -> Decorator:
 
 @dataclass
 class Shell:
-    url: str | None
     as_json: bool
+    url: str | None = None
     detach: bool = False
 
     @cached_property
@@ -159,6 +159,10 @@ _DETACH = click.option("--detach", is_flag=True, help="Print the job's id, and d
 
 def with_shell(command: Command) -> Command:
     return bundle("shell", Shell, *_OPTIONS)(_in_shell_terms()(command))
+
+
+def with_local_shell(command: Command) -> Command:
+    return bundle("shell", Shell, _OPTIONS[1])(_in_shell_terms()(command))
 
 
 def with_job_shell(command: Command) -> Command:

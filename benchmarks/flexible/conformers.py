@@ -4,8 +4,8 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import AllChem, rdMolTransforms
 
-BOLTZMANN = 1.9872e-3  # kcal/mol/K
-STEP = 1 / 48.888  # 1 fs, in the units that kcal/mol, ångström and dalton imply
+from polyrdm.structure.force_field import ForceField
+
 BACKBONE = Chem.MolFromSmarts("C(=O)N[CX4]C(=O)N")
 
 
@@ -20,25 +20,15 @@ def conformation(smiles, seed, kelvin=400.0, pull=0.0, field="mmff", scatter=0.0
     AllChem.EmbedMolecule(mol, randomSeed=seed + 1, useRandomCoords=True)
     torsions = _set_backbone(mol, *backbone) if backbone else []
     positions = _apart(mol, random)
-    forces = _force_field(mol, field, torsions)
-
-    bonds = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in mol.GetBonds()])
-    tensions = 700 * scatter * random.normal(size=(len(bonds), 1))  # A bond's stiffness is about 700.
-    masses = np.array([[atom.GetMass()] for atom in mol.GetAtoms()])
-    velocities = np.zeros_like(positions)
-    for step in range(1500):
-        flat = positions.ravel().tolist()
-        forces.CalcEnergy(flat)  # RDKit's gradient uses the distances that this caches.
-        force = -np.reshape(forces.CalcGrad(flat), positions.shape)
-        force -= pull * (positions - positions.mean(axis=0))
-        along = positions[bonds[:, 0]] - positions[bonds[:, 1]]
-        along *= tensions / np.linalg.norm(along, axis=1, keepdims=True)
-        np.add.at(force, bonds[:, 0], along)
-        np.add.at(force, bonds[:, 1], -along)
-        memory = 0.9 if step < 300 else 0.99
-        kicks = np.sqrt((1 - memory**2) * BOLTZMANN * kelvin / masses) * random.normal(size=positions.shape)
-        velocities = memory * (velocities + STEP * force.clip(-300, 300) / masses) + kicks
-        positions = positions + STEP * velocities
+    forces = ForceField(mol, positions, universal=field == "uff")
+    for atoms, degrees in torsions:
+        forces.terms.MMFFAddTorsionConstraint(
+            *atoms, False, max(degrees - 8, -180), min(degrees + 8, 180), 0.02
+        )
+    shifts = forces.scattered(scatter, random)
+    positions = forces.heated(
+        positions, kelvin, 1500, random, lambda at: shifts(at) - pull * (at - at.mean(axis=0))
+    )
     return [atom.GetSymbol() for atom in mol.GetAtoms()], positions - positions.mean(axis=0)
 
 
@@ -62,13 +52,3 @@ def _set_backbone(mol, phi, psi):
     for atoms, degrees in torsions:
         rdMolTransforms.SetDihedralDeg(mol.GetConformer(), *atoms, degrees)
     return torsions
-
-
-def _force_field(mol, field, torsions):
-    if field == "uff":
-        return AllChem.UFFGetMoleculeForceField(mol, ignoreInterfragInteractions=False)
-    properties = AllChem.MMFFGetMoleculeProperties(mol, "MMFF94s")
-    forces = AllChem.MMFFGetMoleculeForceField(mol, properties, ignoreInterfragInteractions=False)
-    for atoms, degrees in torsions:
-        forces.MMFFAddTorsionConstraint(*atoms, False, max(degrees - 8, -180), min(degrees + 8, 180), 0.02)
-    return forces

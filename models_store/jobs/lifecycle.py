@@ -9,8 +9,14 @@ from models_store.store import Change
 from models_store.tables import UNFINISHED, Job
 
 KEPT_FOR_EVER = ("reference", "row")
-ROWS, GATHERERS = ("row", "part"), ("merge", "join")
-"""The kinds of a dataset's children and of a trajectory's."""
+ROWS = ("row", "part")
+_GATHERING = {
+    "dataset": ("merge", "reference"),
+    "prediction": ("join", "heavy"),
+    "learning": ("lesson", "heavy"),
+}
+"""By the parent's kind: the kind and the queue of the child that follows its rows."""
+GATHERERS = [kind for kind, _ in _GATHERING.values()]
 
 
 def close_attempt(job: Job, error: str | None) -> None:
@@ -76,14 +82,14 @@ def queue_of_children(parent: Job) -> str:
 
 
 def merge_when_ready(change: Change, parent: Job) -> None:
-    """Once no row is left to compute, queue the one job that gathers them."""
+    """Once no row is left to compute, queue the one job that gathers them. A lesson may add more."""
     session, children = change.session, select(Job).where(Job.parent_id == parent.id)
     if session.scalar(children.where(Job.status.in_(UNFINISHED)).limit(1)):
         return
-    if parent.done == 0:
+    if parent.done == 0 and parent.kind != "learning":
         _conclude(change, parent, None, None)
         return
-    kind, queue = "join" if parent.kind == "prediction" else "merge", queue_of_children(parent)
+    kind, queue = _GATHERING[parent.kind]
     merge = Job(kind=kind, label=parent.label, spec={}, queue=queue, memory_bytes=parent.memory_bytes)
     merge.parent_id = parent.id
     session.add(merge)
@@ -92,7 +98,7 @@ def merge_when_ready(change: Change, parent: Job) -> None:
 def _conclude(change: Change, parent: Job, result: dict[str, object] | None, problem: Problem | None) -> None:
     failed = (Job.parent_id == parent.id, Job.status == "failed", Job.kind == "row")
     first = change.session.scalar(select(Job).where(*failed).order_by(Job.position).limit(1))
-    if problem is None and first is not None:
+    if problem is None and first is not None and parent.kind == "dataset":
         cause = Problem.model_validate(first.error)
         count = change.session.scalar(select(func.count()).where(*failed))
         problem = Problem.of(

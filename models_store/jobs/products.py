@@ -60,7 +60,7 @@ def add(record: Base, change: Change) -> None:
     change.session.merge(record)
 
 
-def add_imported_dataset(record: DatasetRecord, family: Family | None, change: Change) -> None:
+def add_imported(record: Base, family: Family | None, change: Change) -> None:
     if family:
         catalog.add_family(change.session, family)
     add(record, change)
@@ -71,6 +71,25 @@ def add_merged_dataset(record: DatasetRecord, row_ids: Sequence[str], change: Ch
     if earlier := change.session.get(DatasetRecord, record.id):
         change.discard(earlier.file)
     add(record, change)
+    discard_files(row_ids, change)
+
+
+def add_round(parent_id: str, rows: Sequence[Job], outlook: Json, change: Change) -> None:
+    parent = change.session.get_one(Job, parent_id)
+    parent.total, parent.outlook = max((row.position + 1 for row in rows), default=parent.total), outlook
+    change.session.add_all(rows)
+
+
+def add_learned(dataset: DatasetRecord, model: ModelRecord, row_ids: Sequence[str], change: Change) -> None:
+    """Its references become a dataset, under a name that is free."""
+    session = change.session
+    if catalog.is_taken(session, DatasetRecord, dataset.name):
+        dataset.name = model.sources[0].name = dataset.key = dataset.id
+    parent = session.get_one(Job, model.id)
+    parent.done, parent.outlook = parent.total, None
+    add(dataset, change)
+    session.flush()
+    add(model, change)
     discard_files(row_ids, change)
 
 

@@ -7,6 +7,7 @@ from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.dataset.checks import is_affordable, row_cost
 from polyrdm.family import Family
+from polyrdm.models.travel import inspected
 from polyrdm.structure.reading import read_structures
 from polyrdm.structure.space import connected
 from polyrdm.structure.stored import store_ensemble
@@ -18,6 +19,11 @@ def inspect_upload(path: Path, recompute_energy: bool) -> tuple[Family | None, C
         cost, row = Cost(memory_bytes=dataset.reading_bytes), row_cost(dataset, 0)
         recomputed = recompute_energy or dataset.level.correlated or is_affordable(row)
         return dataset.family, cost + row if recomputed else cost
+
+
+def inspect_model(path: Path) -> tuple[Family | None, Cost]:
+    info, _, cost = inspected(path)
+    return info.family, cost
 
 
 def rewrite_structures(path: Path, format: str) -> Json:

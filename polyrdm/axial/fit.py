@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from polyrdm.axial.descriptor import Descriptor, Singles
 from polyrdm.axial.fitting import Samples, committee
 from polyrdm.regression import Posterior
 from polyrdm.types import Floats
+
+_MOST_BYTES = 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,8 @@ class Packed:
         return cls(array.shape, zlib.compress(planes.tobytes(), level=4))
 
     def unpacked(self) -> Singles:
-        planes = np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(4, -1)
+        size = np.clip(4 * prod(self.shape), 1, _MOST_BYTES)  # The data may be anyone's.
+        planes = np.frombuffer(zlib.decompressobj().decompress(self.data, size), np.uint8).reshape(4, -1)
         return np.stack(list(planes), axis=1).view("<f4").reshape(self.shape)
 
 

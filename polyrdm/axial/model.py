@@ -71,6 +71,11 @@ class AxialModel(Model):
         chain = self.info.straight(structure)
         return fingerprints(chain.sequence, chain.distances[None])[0] in self.seen
 
+    def verify(self) -> None:
+        frames = Frames.of(self.info.example())
+        if not all(np.isfinite(piece.values).all() for *_, piece in self.stream(frames, False, True)):
+            raise ValueError("its coefficients are not finite")
+
     def write(self, file: h5py.File) -> None:
         file["symmetries"], file["seen"] = self.symmetry.matrices, self.seen
         self.energy_fit.save(file.create_group("energy"))

@@ -76,6 +76,11 @@ class Client(AbstractContextManager["Client"]):
         """The local energy and its gradient, with no matrix predicted."""
         return self.submit.energies(model, **fields).wait()
 
+    @takes(requests.LearningSpec)
+    def learn(self, name: str, **fields: Any) -> dict[str, Any]:
+        """A model of the polymer of a `structure` or of `smiles`, reusing the references of any `base`."""
+        return self.submit.learning(name, **fields).wait()
+
     def job(self, id: str) -> Job:
         return Job(self._connection, self._connection.get(route("jobs", id)))
 
@@ -140,6 +145,9 @@ class Client(AbstractContextManager["Client"]):
     def export_model(self, name: str, path: Path | str) -> Path:
         """A file that `polyrdm.predict` and the command line use with no service."""
         return download(self._connection, route("models", name, "export"), path)
+
+    def import_model(self, name: str, path: Path | str) -> ModelEntry:
+        return self.model(self.submit.model_file(name, path).wait()["model"])
 
     def delete_model(self, name: str) -> None:
         self._connection.request("DELETE", route("models", name))

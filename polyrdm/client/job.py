@@ -57,8 +57,8 @@ class Job:
         """The job's JSON result, once there is one. Raises `JobFailed` if there will be none."""
         with progress_bar(f"{self.state.kind} {self.state.label}", self._connection.progress) as report:
             while not self.ended:
-                self.refresh(_POLL_SECONDS)
-                report(self.state.progress.done, self.state.progress.total)
+                progress = self.refresh(_POLL_SECONDS).state.progress
+                report(progress.done, progress.total, progress.rmse, progress.seconds_left)
         if self.status != "succeeded":
             raise JobFailed(self)
         return self.state.result or {}

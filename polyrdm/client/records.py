@@ -20,6 +20,8 @@ class Problem(Record):
 class JobProgress(Record):
     done: int
     total: int
+    rmse: float | None = None
+    seconds_left: float | None = None
 
 
 class JobState(Record):

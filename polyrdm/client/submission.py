@@ -62,6 +62,18 @@ class Submitter:
         names = [datasets] if isinstance(datasets, str) else datasets
         return self._job(route("models"), fields, name=name, datasets=names)
 
+    @takes(requests.LearningSpec)
+    def learning(
+        self, name: str, *, base: str | None = None, datasets: Sequence[str] = (), **fields: Any
+    ) -> Job:
+        return self._job(route("models", "learn"), fields, name=name, base=base, datasets=datasets)
+
+    def model_file(self, name: str, path: Path | str) -> Job:
+        """Upload and import a model file."""
+        return Job(
+            self._connection, self._connection.upload(route("models", "import"), Path(path), name=name)
+        )
+
     @takes(requests.EvaluationSpec)
     def evaluation(self, model: str, dataset: str, **fields: Any) -> Job:
         return self._job(route("evaluations"), fields, model=model, dataset=dataset)

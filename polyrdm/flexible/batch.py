@@ -1,6 +1,8 @@
 """Some references together: the map from weights to the rows of their equations, and its transpose."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -38,7 +40,8 @@ class Batch:
     def rows(self, spreads: Mapping[Class, np.ndarray]) -> Rows:
         flat, by_molecule = self._zeros()
         for group in self.groups():
-            self._places.add(*flat, group, spreads[group.name])
+            if group.name in spreads:
+                self._places.add(*flat, group, spreads[group.name])
         for read, terms in zip(self.equations, by_molecule, strict=True):
             yield (equations := read()), equations.rows(*terms)
 
@@ -48,6 +51,11 @@ class Batch:
         for (equations, given), (amplitudes, half) in zip(rows, by_molecule, strict=True):
             amplitudes[:], half[:] = equations.slopes(given.astype(np.float32))
         return ((group, self._places.take(*flat, group)) for group in self.groups())
+
+    def subtract(self, spreads: Mapping[Class, np.ndarray]) -> None:
+        """From the targets, what those weights make already."""
+        targets = [equations.target - rows for equations, rows in self.rows(spreads)]
+        self.equations = [partial(_retargeted, *each) for each in zip(self.equations, targets, strict=True)]
 
     def each(self, rows: Callable[[Equations], np.ndarray]) -> Rows:
         return ((equations, rows(equations)) for equations in (read() for read in self.equations))
@@ -61,3 +69,7 @@ class Batch:
             zip(self._sizes, self._sizes, strict=True),
         )
         return (amplitudes, half), list(zip(np.split(amplitudes, self._cuts[:-1]), squares, strict=True))
+
+
+def _retargeted(read: Callable[[], Equations], target: np.ndarray) -> Equations:
+    return replace(read(), target=target)

@@ -10,14 +10,18 @@ from polyrdm.errors import InputError, listed
 from polyrdm.flexible.pairs import Pairs, element_of
 from polyrdm.structure import Frames, Structure
 from polyrdm.structure.atoms import side_by_side
+from polyrdm.structure.groups import longest_conjugation
 from polyrdm.types import Floats, Ints, Spec
 
-TEACH = "compute a dataset of small molecules that have it, and train a model on that"
+TEACH = "`polyrdm learn FILE --name NAME` makes a model that knows it"
 _DEVIATIONS = 4.5
 _MARGINS = {"bond": 0.02, "angle": 3.0, "torsion": 0.25, "contact": 0.25}
 """Beyond the most that was seen, in ångström or degrees."""
+_LEAST_SPREADS = {"bond": 0.022, "angle": 3.0}
+"""Those of room temperature. A few samples would understate them."""
 _HARMLESS = 4.0
 """Ångström beyond which an unseen pair of atoms may be left out."""
+_FAR_APART = _HARMLESS, 180
 _ATOMS_AT_ONCE = 20_000
 
 
@@ -35,9 +39,13 @@ class _Measure(NamedTuple):
 
 
 class Domain(Spec):
-    """The least and the most of each bond and angle, by the types of its atoms, and of other distances."""
+    """The least and the most of each bond and angle, by the types of its atoms, and of other distances.
+
+    `conjugation` is the most unsaturated atoms in a row: a longer one has levels that no pair can foresee.
+    """
 
     ranges: dict[str, tuple[float, float]]
+    conjugation: int | None = None
 
     @classmethod
     def around(cls, structures: Sequence[Structure]) -> Self:
@@ -47,13 +55,26 @@ class Domain(Spec):
                 seen[measure.key, measure.kind].append(measure.values)
         for (key, kind), parts in sorted(seen.items()):
             values, margin = np.concatenate(parts), _MARGINS[kind]
-            bonded = kind in ("bond", "angle")
-            ends = np.append(values, values.mean() + bonded * _DEVIATIONS * values.std() * np.array([-1, 1]))
+            bonded, spread = kind in _LEAST_SPREADS, max(values.std(), _LEAST_SPREADS.get(kind, 0))
+            ends = np.append(values, values.mean() + bonded * _DEVIATIONS * spread * np.array([-1, 1]))
             ranges[key] = round(ends.min() - margin, 3), round(ends.max() + margin, 3) if bonded else 100
-        return cls(ranges=ranges)
+        longest = max((len(longest_conjugation(structure)) for structure in structures), default=0)
+        return cls(ranges=ranges, conjugation=longest)
+
+    @property
+    def elements(self) -> set[str]:
+        return {element_of(name) for key in self.ranges for name in key.split()[1].split("-")}
+
+    def unseen(self, structure: Structure) -> list[Ints]:
+        """The atoms of one example of each thing for which `check_atoms` would refuse it."""
+        return [atoms for _, atoms in self._unseen(structure)]
+
+    def beyond(self, structure: Structure) -> list[Ints]:
+        """The atoms of the worst example of each thing for which `check_geometry` would refuse it."""
+        return [measure.atoms[worst] for measure, worst in self._beyond(structure)]
 
     def check_atoms(self, structure: Structure, field: str) -> None:
-        known = {element_of(name) for key in self.ranges for name in key.split()[1].split("-")}
+        known = self.elements
         if strangers := [atom for atom, element in enumerate(structure.elements) if element not in known]:
             more = f" and {len(strangers) - 3} more" * (len(strangers) > 3)
             atoms = listed(map(structure.label, strangers[:3]))
@@ -63,38 +84,41 @@ class Domain(Spec):
             )
         for atom in np.setdiff1d(np.arange(len(structure.numbers)), structure.bonds)[:1]:
             raise InputError(field, f"{structure.label(atom)} has no bond, which this kind of model needs")
-        for measure in _measures(structure):
-            if measure.key not in self.ranges and (
-                measure.kind == "angle" or measure.values.min() < _HARMLESS
-            ):
-                found = _described(structure, measure, measure.atoms[measure.values.argmin()])
-                raise InputError(field, f"the model saw nothing like the {found}; {TEACH}")
+        for found, _ in self._unseen(structure):
+            raise InputError(field, f"the model saw nothing like the {found}; {TEACH}")
 
     def check_geometry(self, frames: Frames) -> None:
         count = len(frames.structure.numbers)
         for start in range(0, len(frames), step := max(_ATOMS_AT_ONCE // count, 1)):
             some = [frames[row] for row in range(start, min(start + step, len(frames)))]
-            for measure in _measures(side_by_side(some)):
-                low, high = self.ranges.get(measure.key, (_HARMLESS, 180))
-                excess = np.maximum(low - measure.values, measure.values - high)
-                if excess.max() > 0:
-                    (row, *_), atoms = divmod(measure.atoms[worst := excess.argmax()], count)
-                    unit, where = (
-                        "°" if measure.kind == "angle" else " Å",
-                        f"in frame {start + row}, " * frames.is_batch,
-                    )
-                    span = (
-                        f"{low:.3g} to {high:.3g}{unit}"
-                        if high < 100 or unit == "°"
-                        else f"{low:.3g} Å or more"
-                    )
-                    raise InputError(
-                        "structure",
-                        f"{where}the {_described(frames.structure, measure, atoms)} is "
-                        f"{measure.values[worst]:.3g}{unit}, "
-                        f"outside the model's range of {span}; relax the structure with a force field",
-                        "extrapolate",
-                    )
+            for measure, worst in self._beyond(side_by_side(some)):
+                (row, *_), atoms = divmod(measure.atoms[worst], count)
+                low, high = self.ranges.get(measure.key, _FAR_APART)
+                unit, where = "°" if measure.kind == "angle" else " Å", f"in frame {start + row}, "
+                is_bounded = high < 100 or unit == "°"
+                span = f"{low:.3g} to {high:.3g}{unit}" if is_bounded else f"{low:.3g} Å or more"
+                raise InputError(
+                    "structure",
+                    f"{where * frames.is_batch}the {_described(frames.structure, measure, atoms)} is "
+                    f"{measure.values[worst]:.3g}{unit}, "
+                    f"outside the model's range of {span}; relax the structure with a force field",
+                    "extrapolate",
+                )
+
+    def _unseen(self, structure: Structure) -> Iterator[tuple[str, Ints]]:
+        if self.conjugation is not None and len(atoms := longest_conjugation(structure)) > self.conjugation:
+            yield f"{len(atoms)} unsaturated atoms in a row from {structure.label(atoms[0])}", atoms
+        for measure in _measures(structure):
+            is_near = measure.kind == "angle" or measure.values.min() < _HARMLESS
+            if is_near and measure.key not in self.ranges:
+                atoms = measure.atoms[measure.values.argmin()]
+                yield _described(structure, measure, atoms), atoms
+
+    def _beyond(self, structure: Structure) -> Iterator[tuple[_Measure, int]]:
+        for measure in _measures(structure):
+            low, high = self.ranges.get(measure.key, _FAR_APART)
+            if (excess := np.maximum(low - measure.values, measure.values - high)).max() > 0:
+                yield measure, int(excess.argmax())
 
 
 def _described(structure: Structure, measure: _Measure, atoms: Ints) -> str:

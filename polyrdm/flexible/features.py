@@ -5,8 +5,9 @@ Its size says how much it is expected to matter, since all weights have one prio
 follow the order of the features, so any change here makes a new version of the model file.
 """
 
-from collections.abc import Sequence
-from itertools import combinations_with_replacement
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +17,7 @@ from polyrdm.flexible.pairs import CUTOFF, Kind, Pairs, element_of
 from polyrdm.structure.elements import NUMBERS
 from polyrdm.types import Floats, Ints
 
-ORDERS = 4
+ORDERS = _FUNCTIONS = 4
 _PRODUCTS, _FIELD, _UNBONDED, _TYPES = 0.3, 50.0, 0.6, 0.5
 _PLAIN = 3000.0
 """The size of the functions of the length alone, whose weights are all but free."""
@@ -49,14 +50,12 @@ class Surroundings:
             np.array([neighbours == 1, neighbours > 1]) * bonded,
             _envelope(pairs.lengths) * ~bonded,
         )
-        elements = sorted({NUMBERS[element_of(name)] for name in types})
+        names = _names(types)
         weights = {
             "bonds": bonds,
             "stretches": bonds * 5 * pairs.gaps,
-            "types": [
-                _TYPES * bonded * (pairs.types == name)[pairs.second] for name in types if name != "H1"
-            ],
-            "crowd": [(neighbours == number) * unbonded**power for number in elements for power in (1, 2.5)],
+            "types": [_TYPES * bonded * (pairs.types == name)[pairs.second] for name in names["types"]],
+            "crowd": [(neighbours == number) * unbonded**power for number, power in names["crowd"]],
         }
         harmonics = np.vstack([solid(pairs.axes, momentum) for momentum in range(ORDERS)]).T
         self._sums = {("field", 1): _FIELD * fields[None]}
@@ -86,9 +85,8 @@ class Surroundings:
 
         radial = _radial(kind, pairs.gaps[chosen], _envelope(pairs.lengths[chosen]))
         parts: list[list[Floats]] = [[_PLAIN * radial[None]], [], [], []]
-        for number, highest in _SUMS[kind].items():
-            for (name, momentum, order), values in seen.items():
-                parts[order] += [values * radial[number]] if momentum <= highest.get(name, -1) else []
+        for number, name, momentum, order in _linear(kind):
+            parts[order].append(seen[name, momentum, order] * radial[number])
 
         # Products of the ends' bonds hold the torsion angle, and the angles between an end's other bonds.
         factors = [seen["bonds", max(order, 1), order] for order in range(ORDERS if kind == "bond" else 2)]
@@ -97,14 +95,50 @@ class Surroundings:
             i, j = np.nonzero(np.tri(len(high), len(low), 0 if m == n else len(low)))
             for order, other in {n - m: low.conj(), n + m: low}.items():
                 if order < ORDERS:
-                    product = _PRODUCTS * radial[0] * high[i] * other[j]
-                    parts[order].append(np.array([product.real, product.imag][: 1 + bool(order)]))
+                    joint = _PRODUCTS * radial[0] * high[i] * other[j]
+                    parts[order].append(np.array([joint.real, joint.imag][: 1 + bool(order)]))
         return [np.concatenate(own, axis=1) for own in parts]
+
+
+def carried(kind: Kind, weights: Sequence[Floats], old: Sequence[str], new: Sequence[str]) -> list[Floats]:
+    """Weights by order, [features, any], for a model of other types of atom. New features get zeros."""
+    found = []
+    for order, own in enumerate(weights):
+        before, after = (_labels(kind, order, types) for types in (old, new))
+        rows = {label: row for row, label in enumerate(before)}
+        places = [*(rows.get(label, -1) for label in after), *range(len(before), len(own))]
+        found.append(np.pad(own, ((0, 1), (0, 0)))[places])
+    return found
+
+
+def _names(types: Sequence[str]) -> dict[str, list[Any]]:
+    """Of the sums that go by each name."""
+    elements = sorted({NUMBERS[element_of(name)] for name in types})
+    return {
+        "field": [0],
+        **{name: ["hydrogen", "others"] for name in ("bonds", "stretches")},
+        "types": [name for name in types if name != "H1"],
+        "crowd": list(product(elements, (1, 2.5))),
+    }
+
+
+def _linear(kind: Kind) -> Iterator[tuple[int, str, int, int]]:
+    """The features that are linear in the sums: the function of the length, the name, l and the order."""
+    for (number, highest), name in product(_SUMS[kind].items(), _names([])):
+        for momentum in range(name == "field", highest.get(name, -1) + 1):
+            yield from ((number, name, momentum, order) for order in range(momentum + 1))
+
+
+def _labels(kind: Kind, order: int, types: Sequence[str]) -> list[object]:
+    """Of an order's features up to the products, which are the same for any types."""
+    names, terms = _names(types), [term for term in _linear(kind) if term[-1] == order]
+    linear = [(term, *each) for term in terms for each in product(("first", "second"), names[term[1]])]
+    return [*range(_FUNCTIONS * (order == 0)), *linear]
 
 
 def _radial(kind: Kind, gaps: Floats, envelope: Floats) -> Floats:
     """[functions of the length, pairs]."""
-    powers = np.arange(4)[:, None]
+    powers = np.arange(_FUNCTIONS)[:, None]
     if kind == "bond":
         return np.asarray((3 * gaps) ** powers)
     if kind == "angle":

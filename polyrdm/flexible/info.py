@@ -1,7 +1,8 @@
 """Everything about a flexible model but its pairs' weights."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 from scipy.spatial import KDTree
 
@@ -11,13 +12,14 @@ from polyrdm.flexible.domain import Domain
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.model import ModelInfo
 from polyrdm.structure import Frames, Structure
-from polyrdm.types import Spec
+from polyrdm.types import Floats, Spec
 
 MAX_ORBITALS = 300_000
 MOST_DIAGONALISED = 700
 """Orbitals. Beyond this, sparse products are quicker."""
 _REACH = 15.0
 """Ångström: about how far the stored tiles reach."""
+Square = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class TrainingData(Spec):
@@ -30,8 +32,15 @@ class Errors(Spec):
     """What a matrix's squared errors sum to: `by_element` for each atom, and `by_leverage` times the
     pairs'."""
 
-    by_element: dict[str, float]
-    by_leverage: float
+    by_element: dict[str, Square]
+    by_leverage: Square
+
+    def usual(self, structure: Structure) -> Floats:
+        return np.array(list(map(self.by_element.__getitem__, structure.elements)))
+
+    def times(self, factor: float) -> "Errors":
+        usual = {element: factor * square for element, square in self.by_element.items()}
+        return Errors(by_element=usual, by_leverage=factor * self.by_leverage)
 
 
 class FlexibleInfo(ModelInfo):

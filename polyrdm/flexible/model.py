@@ -13,6 +13,7 @@ from pyscf import lib
 from pyscf.data.nist import HARTREE2EV
 
 from polyrdm.errors import InputError, listed
+from polyrdm.flexible.checks import verify
 from polyrdm.flexible.domain import TEACH
 from polyrdm.flexible.info import FlexibleInfo
 from polyrdm.flexible.operator import Operator
@@ -29,7 +30,7 @@ from polyrdm.types import Floats
 
 LEAST_GAP = 1.0
 """Electronvolts. The levels of a long polar chain may be off by some tenths."""
-_WORST_ROW = 0.01
+WORST_ROW = 0.01
 """The norm of the error that a row of D may be expected to have: ten times the shipped model's usual one."""
 _MOST_TO_A_THREAD = 3000
 """Orbitals."""
@@ -48,6 +49,14 @@ class FlexibleModel(Model):
 
     def has_seen(self, structure: Structure) -> bool:
         return fingerprint(structure) in self.seen
+
+    def expected_squares(self, structure: Structure) -> Floats:
+        """[atoms]: the squared errors of their rows of D, with no D predicted."""
+        errors = self.info.errors
+        return errors.usual(structure) + errors.by_leverage * self.operator.leverages(structure)
+
+    def verify(self) -> None:
+        verify(self.operator, self.info)
 
     def write(self, file: h5py.File) -> None:
         operator = self.operator
@@ -98,16 +107,13 @@ class FlexibleStream:
 
     def _estimate(self, row: int, leverages: Floats, dropped: float) -> dict[str, Any]:
         structure, errors = self._frames.structure, self._model.info.errors
-        usual, sizes = (
-            np.array(list(map(errors.by_element.__getitem__, structure.elements))),
-            atom_sizes(structure, self._model.level),
-        )
+        usual, sizes = errors.usual(structure), atom_sizes(structure, self._model.level)
         squares = usual + errors.by_leverage * leverages
         excess = np.sqrt(squares / usual)
         worst = np.argsort(-excess, kind="stable")[:5].tolist()
-        if (rows := np.sqrt(squares / sizes)).max() > _WORST_ROW and not self._extrapolate:
-            atoms = listed(structure.label(atom) for atom in np.argsort(-rows)[:5] if rows[atom] > _WORST_ROW)
-            reason = f"the model expects errors of {rows.max():.2g}, above its limit of {_WORST_ROW}"
+        if (rows := np.sqrt(squares / sizes)).max() > WORST_ROW and not self._extrapolate:
+            atoms = listed(structure.label(atom) for atom in np.argsort(-rows)[:5] if rows[atom] > WORST_ROW)
+            reason = f"the model expects errors of {rows.max():.2g}, above its limit of {WORST_ROW}"
             raise self._refusal(row, f"{reason}, around {atoms}; {TEACH}")
         least_sure = [
             {"atom": atom, "element": structure.elements[atom], "times_usual": float(excess[atom])}
@@ -135,7 +141,7 @@ class FlexibleStream:
         )
 
 
-def fingerprint(structure: Structure) -> np.uint64:
+def fingerprint(structure: Structure, context: str = "") -> np.uint64:
     """Single precision lets a geometry survive a trip through text."""
     content = structure.numbers.astype("u1").tobytes() + structure.positions.astype("<f4").tobytes()
-    return np.uint64(int.from_bytes(blake2b(content, digest_size=8).digest()))
+    return np.uint64(int.from_bytes(blake2b(content + context.encode(), digest_size=8).digest()))

@@ -1,12 +1,13 @@
 """The Fock operator that a model's weights give a structure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from polyrdm.flexible.features import carried
 from polyrdm.flexible.field import fields_at
 from polyrdm.flexible.lattice import FINE, add_lattice_terms
 from polyrdm.flexible.pairs import Class, Pairs
@@ -14,7 +15,7 @@ from polyrdm.flexible.potential import add_integrals
 from polyrdm.flexible.primitives import primitives
 from polyrdm.flexible.shared import Shared
 from polyrdm.flexible.sources import placed_sources
-from polyrdm.flexible.terms import Places, channels_of, groups
+from polyrdm.flexible.terms import Group, Places, channels_of, groups
 from polyrdm.level import Level
 from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure import Structure
@@ -52,20 +53,39 @@ class Operator:
         add_integrals(fock, overlap, primitives(structure, level), sources, pool)
         return leverages
 
+    def leverages(self, structure: Structure) -> Floats:
+        """[atoms], with no operator built."""
+        leverages = np.zeros(len(structure.numbers))
+        for group in self.groups(structure):
+            self._add_leverages(leverages, group)
+        return leverages
+
+    def for_types(self, types: Sequence[str]) -> dict[Class, list[Floats]]:
+        """The weights by order, [features, channels], as a model of those types of atom would hold them."""
+        return {
+            name: carried(name.kind, [own[:, :-DRAWS] for own in by_order], list(self.shared.charges), types)
+            for name, by_order in self.weights.items()
+        }
+
+    def groups(self, structure: Structure) -> Iterator[Group]:
+        """Those of the classes that it has weights for."""
+        fields, types = fields_at(structure, self.bond_charges), list(self.shared.charges)
+        every = groups(Pairs.of(structure), types, fields, self.level, _PAIRS_AT_ONCE)
+        return (group for group in every if group.name in self.weights)
+
     def _add_pairs(self, structure: Structure, half: Tiles) -> tuple[Floats, Floats]:
         """Returns the sources' amplitudes, and the leverages."""
-        level, places = self.level, Places(structure, self.level, half.places)
+        places = Places(structure, self.level, half.places)
         amplitudes, leverages = np.zeros(places.sources[-1]), np.zeros(len(structure.numbers))
-        fields = fields_at(structure, self.bond_charges)
-        for group in groups(Pairs.of(structure), list(self.shared.charges), fields, level, _PAIRS_AT_ONCE):
-            if group.name in self.weights:
-                spread, draws = self._spreads[group.name]
-                places.add(amplitudes, half.values.reshape(-1), group, spread)
-                errors = (
-                    own.T @ part for own, part in zip(draws, group.by_order(group.features), strict=True)
-                )
-                np.add.at(leverages, group.first, sum(np.square(error).sum(axis=(0, 1)) for error in errors))
+        for group in self.groups(structure):
+            places.add(amplitudes, half.values.reshape(-1), group, self._spreads[group.name][0])
+            self._add_leverages(leverages, group)
         return amplitudes, leverages
+
+    def _add_leverages(self, leverages: Floats, group: Group) -> None:
+        draws, parts = self._spreads[group.name][1], group.by_order(group.features)
+        squares = (np.square(own.T @ part).sum(axis=(0, 1)) for own, part in zip(draws, parts, strict=True))
+        np.add.at(leverages, group.first, sum(squares))
 
     @cached_property
     def _spreads(self) -> dict[Class, tuple[Floats, list[Floats]]]:

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from polyrdm.structure import Structure
 from polyrdm.structure.elements import ELEMENTS, RADII
+from polyrdm.structure.groups import degrees
 from polyrdm.structure.space import pairs_within
 from polyrdm.types import Floats, Ints
 
@@ -40,10 +41,7 @@ def element_of(atom_type: str) -> str:
 
 
 def atom_types(structure: Structure) -> list[str]:
-    degrees = np.bincount(structure.bonds.ravel(), minlength=len(structure.numbers))
-    return [
-        f"{element}{degree}" for element, degree in zip(structure.elements, degrees.tolist(), strict=True)
-    ]
+    return list(map("{}{}".format, structure.elements, degrees(structure).tolist()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,7 @@ from polyrdm.flexible.operator import DRAWS, Operator
 from polyrdm.flexible.pairs import Class, Pairs, atom_types
 from polyrdm.flexible.shared import Shared
 from polyrdm.flexible.terms import groups, orbital_momenta
+from polyrdm.level import Level
 from polyrdm.level.molecule import atom_sizes, molecule, n_orbitals
 from polyrdm.reference.energy import fock_matrix
 from polyrdm.requests import TrainingSpec
@@ -49,22 +50,45 @@ _FEW_ROWS = "It was trained on fewer than 18 rows, so its error estimates are ro
 _MOST_THREADS, _ROWS_BYTES = 4, 2e9
 
 
-class FlexibleTraining:
-    """Of the first `counts` rows of each dataset. Making one checks the input, and reads no matrix."""
+def check_level(level: Level, species: frozenset[str], field: str) -> None:
+    if level.correlated or level.ecp:
+        raise InputError(field, f"the flexible method learns DFT or HF with all electrons, not {level}")
+    if any(max(orbital_momenta(element, level)) > 4 for element in species):
+        raise InputError(field, f"{level.basis} has functions beyond g; choose a smaller basis")
 
-    def __init__(self, datasets: Sequence[Dataset], counts: Sequence[int], spec: TrainingSpec) -> None:
+
+def training_cost(sizes: Sequence[int]) -> Cost:
+    """Of rows with so many orbitals."""
+    cubes, memory = float(np.power(sizes, 3.0).sum()), 1.5e9 + max(_ROWS_BYTES, _row_bytes(max(sizes)))
+    return Cost(6e-7 * cubes, int(memory), int(5 * cubes + 5e6 * len(sizes)))
+
+
+def _row_bytes(orbitals: int) -> float:
+    return 18 * float(orbitals) ** 3
+
+
+class FlexibleTraining:
+    """Of the first `counts` rows of each dataset. Making one checks the input, and reads no matrix.
+
+    The ridge draws the weights towards those of `start`, or else towards zero.
+    """
+
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        counts: Sequence[int],
+        spec: TrainingSpec,
+        start: Operator | None = None,
+    ) -> None:
         self.level = level = datasets[0].level
+        self._start = start
         for name in spec.settings.model_dump(exclude_none=True):
             raise InputError(f"settings.{name}", "the flexible method has no settings; leave it out")
-        if level.correlated or level.ecp:
-            raise InputError(
-                "datasets", f"the flexible method learns DFT or HF with all electrons, not {level}"
-            )
         self._datasets = [(dataset, range(rows)) for dataset, rows in zip(datasets, counts, strict=True)]
         self._rows = [(dataset, row) for dataset, rows in self._datasets for row in rows]
         self._structures = [dataset.structure(row) for dataset, row in self._rows]
+        check_level(level, frozenset().union(*(each.species for each in self._structures)), "datasets")
         self._sizes = np.array([n_orbitals(structure, level) for structure in self._structures])
-        self._row_bytes = 18 * float(self._sizes.max()) ** 3
         if self._sizes.max() > MAX_ORBITALS:
             raise InputError(
                 "datasets",
@@ -76,22 +100,14 @@ class FlexibleTraining:
                 raise InputError(
                     "datasets", f"{structure.name} has an atom with no bond; use an axial method"
                 )
-        for element in {element for structure in self._structures for element in structure.species}:
-            if max(orbital_momenta(element, level)) > 4:
-                raise InputError("datasets", f"{level.basis} has functions beyond g; choose a smaller basis")
 
     @property
     def cost(self) -> Cost:
-        cubes = self._sizes.astype(float) ** 3
-        return Cost(
-            6e-7 * cubes.sum(),
-            int(1.5e9 + max(_ROWS_BYTES, self._row_bytes)),
-            int(5 * cubes.sum() + 5e6 * len(cubes)),
-        )
+        return training_cost(self._sizes.tolist())
 
     def run(self, progress: Progress) -> FlexibleModel:
         done, total = count(1), len(self._rows) + sum(steps for _, steps in _PATH) + _LAST_STEPS
-        threads = min(lib.num_threads(), _MOST_THREADS, int(_ROWS_BYTES / self._row_bytes) or 1)
+        threads = min(lib.num_threads(), _MOST_THREADS, int(_ROWS_BYTES / _row_bytes(self._sizes.max())) or 1)
         with (
             TemporaryDirectory(prefix="polyrdm-") as folder,
             threadpool_limits(1),
@@ -126,7 +142,12 @@ class FlexibleTraining:
         shares = threads * int(np.sum(self._sizes**2) / _ORBITAL_SQUARES_AT_ONCE / threads + 1)
         members = [aside, *np.array_split(rest, min(shares, len(rest)))]
         coordinates = Coordinates(batches := list(pool.map(batch, members)), pool)
+        start = self._start.for_types(list(shared.charges)) if self._start else {}
+        spreads = {
+            name: own.spread(start[name]) for name, own in coordinates.channels.items() if name in start
+        }
         for number, each in enumerate(batches):
+            each.subtract(spreads)
             each.groups = shelved(
                 list(map(coordinates.whitened, each.groups())), folder / f"whitened-{number}"
             )
@@ -163,9 +184,8 @@ class FlexibleTraining:
             warnings=[_FEW_ROWS] * (len(aside) < _ENOUGH_ASIDE),
             training_rmse=float(np.sqrt(np.mean(best / self._sizes[aside] ** 2))),
         )
-        operator = Operator(
-            level, shared.changed(problem.shared(vector)), charges, _with_draws(coordinates, vector, ridge)
-        )
+        weights = _with_draws(coordinates, vector, ridge, start)
+        operator = Operator(level, shared.changed(problem.shared(vector)), charges, weights)
         return FlexibleModel(info, operator, np.array(list(map(fingerprint, structures))))
 
     def _equations(
@@ -234,11 +254,13 @@ def _leverages(batches: Sequence[Batch], coordinates: Coordinates, ridge: float)
     return leverages
 
 
-def _with_draws(coordinates: Coordinates, vector: Floats, ridge: float) -> dict[Class, list[np.ndarray]]:
+def _with_draws(
+    coordinates: Coordinates, vector: Floats, ridge: float, start: dict[Class, list[Floats]]
+) -> dict[Class, list[np.ndarray]]:
     """The weights as `Operator` holds them."""
     random, found = np.random.default_rng(0), dict[Class, list[np.ndarray]]()
     for name, by_order in coordinates.weights(vector).items():
-        found[name] = []
+        found[name], by_order = [], list(map(np.add, by_order, start.get(name, [0] * len(by_order))))
         for weights, each in zip(by_order, coordinates.whitenings[name], strict=True):
             widths = np.sqrt(len(each.channels) / DRAWS / (each.squares.clip(0) + ridge))
             draws = each.axes * widths @ random.normal(size=(len(widths), DRAWS))

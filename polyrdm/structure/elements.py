@@ -33,6 +33,8 @@ VALENCES = {
     "I": (1, 7),
 }
 """The least and the most, a double bond counting twice. Metals, boron and noble gases follow no such rule."""
+NONMETALS = ("H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "Se", "Br", "I")
+"""Those of which chains are built and learned."""
 
 
 def known_element(symbol: str) -> str:

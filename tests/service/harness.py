@@ -68,7 +68,7 @@ class Service:
         self.url = f"http://127.0.0.1:{self.port}"
         key = str(settings.get("api_keys", "")).split(",")[0]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=900, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=3700, trust_env=False)
 
     def __enter__(self):
         self.start()
@@ -105,7 +105,7 @@ class Service:
 
     def run(self, path, **body):
         """The job, which must succeed."""
-        return succeeded(checked(self.http.post(path, params={"wait": 850}, json=body)).json())
+        return succeeded(checked(self.http.post(path, params={"wait": 3600}, json=body)).json())
 
     def stored_files(self):
         """Once no job is left that could add one."""

@@ -61,7 +61,7 @@ def _request(service, path, operation, jobs):
     for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
         if media_type == "application/json":
             return request | {"json": example(body)}
-        request["content"] = example(body) or service.download("/v1/datasets/butane/export").read()
+        request["content"] = example(body) or service.download(path.replace("import", "butane/export")).read()
     return request
 
 

@@ -12,13 +12,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.api.routes.references import EXAMPLE as CALCULATION
-from app.api.routes.references import calculation_spec
 from app.api.sending import HDF5, download_route, send_stored
 from app.api.service import TheStore
 from app.api.submission import Plan, Submit, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
-from models_store.jobs.specs import DatasetRequest, GeometriesRequest
+from models_store.jobs.specs import DatasetRequest, GeometriesRequest, calculation_spec
 from models_store.store import Store
 from models_store.tables import DatasetRecord
 from polyrdm.cost import Cost

@@ -1,28 +1,35 @@
-"""Importing a dataset file."""
+"""Importing dataset files and model files."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
-from app.api.guards import IMPORT_PATH
+from app.api.guards import IMPORT_PATH, MODEL_IMPORT_PATH
 from app.api.receiving import apart, received, upload_route
 from app.api.routes.datasets import DatasetResult
+from app.api.routes.models import ModelResult
 from app.api.submission import Plan, Submit, job_route
 from models_store import catalog
-from models_store.jobs.specs import ImportRequest
-from models_store.jobs.uploads import inspect_upload
+from models_store.jobs.specs import ImportRequest, ModelImportRequest
+from models_store.jobs.uploads import inspect_model, inspect_upload
 from models_store.store import Store
-from models_store.tables import DatasetRecord, Job
+from models_store.tables import DatasetRecord, Job, ModelRecord, Named
+from polyrdm.cost import Cost
+from polyrdm.family import Family
 from polyrdm.types import Name
 
-router = APIRouter(tags=["datasets"])
+router = APIRouter()
 
 
 @router.post(
     IMPORT_PATH,
     summary="Import a dataset file",
+    tags=["datasets"],
     **upload_route(),
     **job_route(DatasetResult),
 )
@@ -35,20 +42,47 @@ async def import_dataset(
     ] = False,
 ) -> Response:
     """The header is checked at once. The job then checks every row against its geometry and level."""
-    files, request = submit.service.store.files, ImportRequest(name=name, recompute_energy=recompute_energy)
-    reserved = catalog.reservation(DatasetRecord, name)
+    request = ImportRequest(name=name, recompute_energy=recompute_energy)
+    inspect = partial(inspect_upload, recompute_energy=recompute_energy)
+    return await _imported(upload, submit, request, "import", DatasetRecord, inspect)
+
+
+@router.post(
+    MODEL_IMPORT_PATH,
+    summary="Import a model file",
+    tags=["models"],
+    **upload_route(),
+    **job_route(ModelResult),
+)
+async def import_model(
+    upload: Request, name: Annotated[Name, Query(examples=["imported"])], submit: Submit
+) -> Response:
+    """The header is checked at once, and the job checks the weights. Its metrics are the file's own word."""
+    request = ModelImportRequest(name=name)
+    return await _imported(upload, submit, request, "model_import", ModelRecord, inspect_model)
+
+
+async def _imported(
+    upload: Request,
+    submit: Submit,
+    request: ImportRequest | ModelImportRequest,
+    kind: str,
+    table: type[Named],
+    inspect: Callable[[Path], tuple[Family | None, Cost]],
+) -> Response:
+    files, reserved = submit.service.store.files, catalog.reservation(table, request.name)
     if submit.key is None:
         await run_in_threadpool(_check_name, submit.service.store, reserved)
     async with received(upload, files) as draft:
         file = await run_in_threadpool(files.keep, draft, draft.name)
     job: Job | None = None
     try:
-        family, cost = await apart(inspect_upload, files.path(file.name), recompute_energy)
+        family, cost = await apart(inspect, files.path(file.name))
 
-        def plan(session: Session, request: ImportRequest) -> Plan:
+        def plan(session: Session, _: object) -> Plan:
             if family:
                 catalog.is_registered(session, family)
-            return Plan("import", name, request.model_dump(), cost, "heavy", makes=reserved, file=file)
+            return Plan(kind, request.name, request.model_dump(), cost, "heavy", makes=reserved, file=file)
 
         job = await run_in_threadpool(submit.accept, request, plan, file.sha256)
     finally:

@@ -41,7 +41,9 @@ def get_request(id: Name, store: TheStore) -> dict[str, Any]:
         return actions.find(session, id).spec
 
 
-@router.get("/v1/jobs/{id}/rows", summary="List the rows of a dataset job, which are jobs of their own")
+@router.get(
+    "/v1/jobs/{id}/rows", summary="List the rows of a dataset or learning job, which are jobs of their own"
+)
 def list_rows(id: Name, store: TheStore, paging: Paged, status: Status | None = None) -> Page[AnyJob]:
     with store.read() as session:
         query = (
@@ -74,7 +76,7 @@ def cancel_job(id: Name, store: TheStore) -> AnyJob:
 
 @router.post("/v1/jobs/{id}/retry", summary="Run a failed or cancelled job again", response_model=AnyJob)
 async def retry_job(id: Name, service: TheService, wait: Wait = 0) -> Response:
-    """Of a dataset, only the rows that did not succeed are computed."""
+    """Rows and parts that succeeded are kept."""
     return job_response(await after_waiting(service, await run_in_threadpool(_retry, service, id), wait))
 
 

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from app.api.sending import HDF5, download_route, send_stored
+from app.api.sending import HDF5, download_route, send_derived, send_stored
 from app.api.service import TheStore
 from app.api.submission import Plan, Submit, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
@@ -21,13 +21,18 @@ from models_store.tables import DatasetRecord, ModelRecord
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.level import StoredLevel
+from polyrdm.model import Metrics
+from polyrdm.models.travel import History, Source, write_with_history
 from polyrdm.training import check_training
 
 router = APIRouter(tags=["models"])
 
 
-class TrainingResult(OpenResult):
+class ModelResult(OpenResult):
     model: str = Field(description="The model's id")
+
+
+class TrainingResult(ModelResult):
     warnings: list[str]
     metrics: list[dict[str, Any]] = Field(description="Those of the rows held out")
 
@@ -56,7 +61,10 @@ class ModelView(View):
 
 def model_view(session: Session, record: ModelRecord) -> ModelView:
     info = record.info
-    lineage = {s.position: {"id": s.dataset_id, "name": s.name, "sha256": s.sha256} for s in record.sources}
+    imported = record.history or {"datasets": [], "evaluations": []}
+    lineage = dict(enumerate(imported["datasets"])) | {
+        s.position: {"id": s.dataset_id, "name": s.name, "sha256": s.sha256} for s in record.sources
+    }
     versions = (
         catalog.versions(session, record.name) if record.shipped and "@" not in record.key else [record]
     )
@@ -70,7 +78,15 @@ def model_view(session: Session, record: ModelRecord) -> ModelView:
         | {name: getattr(record, name) for name in ("id", "name", "shipped", "version", "file", "created")}
         | {"family": record.family or None}
         | {"datasets": [dataset | lineage.get(n, {}) for n, dataset in enumerate(info["datasets"])]}
-        | {"metrics": info["metrics"] + scores}
+        | {"metrics": info["metrics"] + imported["evaluations"] + scores}
+    )
+
+
+def history_of(record: ModelRecord) -> History:
+    imported = History.model_validate(record.history or {})
+    return History(
+        datasets=imported.datasets or [Source(name=each.name, sha256=each.sha256) for each in record.sources],
+        evaluations=imported.evaluations + [Metrics(**each.metrics) for each in record.evaluations],
     )
 
 
@@ -101,9 +117,14 @@ def get_model(name: NameOrId, store: TheStore) -> ModelView:
 
 @router.get("/v1/models/{name}/export", summary="Download a model file", **download_route(HDF5))
 def export_model(name: NameOrId, store: TheStore) -> Response:
+    """With its evaluations, and the names and checksums of its datasets."""
     with store.read() as session:
-        record = catalog.find(session, ModelRecord, name)
-    return send_stored(store.files, record.file, f"model {record.name}", f"{record.name}.h5")
+        history = history_of(record := catalog.find(session, ModelRecord, name))
+    field, filename = f"model {record.name}", f"{record.name}.h5"
+    if history == History():
+        return send_stored(store.files, record.file, field, filename)
+    write = partial(write_with_history, store.files.checked(record.file, field), history)
+    return send_derived(store.files, record.id, history.model_dump_json(), write, filename, HDF5)
 
 
 @router.delete("/v1/models/{name}", summary="Delete a model that no unfinished job uses", status_code=204)

@@ -8,14 +8,11 @@ from sqlalchemy.orm import Session
 
 from app.api.submission import Plan, Submit, checksum, job_route
 from app.api.views import OpenResult
-from models_store.jobs.specs import ReferenceRequest
-from models_store.tables import Json
-from polyrdm.dataset.sampling import subject_of
-from polyrdm.level import Level, StoredLevel
+from models_store.jobs.specs import ReferenceRequest, calculation_spec
+from polyrdm.level import StoredLevel
 from polyrdm.properties import check_properties
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
-from polyrdm.structure import Structure
 
 router = APIRouter(tags=["references"])
 
@@ -65,9 +62,3 @@ def _plan(session: Session, request: ReferenceRequest) -> Plan:
         uses,
         fingerprint=fingerprint,
     )
-
-
-def calculation_spec(structure: Structure, level: Level, cumulant_range: int | None) -> Json:
-    """A `ReferenceRequest` with nothing left to resolve, so that equal calculations have equal specs."""
-    subject = subject_of(structure).model_dump(exclude_unset=True)
-    return subject | {"level": level.model_dump(), "cumulant_range": cumulant_range}

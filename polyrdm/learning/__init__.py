@@ -1,0 +1,1 @@
+"""A flexible model of a new polymer, from references on fragments of it."""
