@@ -66,8 +66,9 @@ class Surroundings:
                 (len(rows) * count, len(bonded)),
             )
             sums = (adding @ harmonics).reshape(len(rows), count, ORDERS**2).swapaxes(1, 2)
+            # `take` would copy all of a view for each few pairs.
             for momentum in range(_SUMS["bond"][0][name] + 1):
-                self._sums[name, momentum] = sums[:, momentum**2 : (momentum + 1) ** 2]
+                self._sums[name, momentum] = sums[:, momentum**2 : (momentum + 1) ** 2].copy()
 
     def features(self, kind: Kind, chosen: Ints, turns: Sequence[Floats]) -> list[Floats]:
         """By order, [1 or 2, features, pairs]: their real and imaginary parts.

@@ -23,20 +23,21 @@ _STEPS, _DAMPING = 8, 0.7
 
 def _polarised(structure: Structure, charges: Floats) -> tuple[Floats, Floats]:
     """The fields in e/Å² and the induced dipoles in e Å, each [xyz, atoms], and linear in the charges."""
-    positions = np.ascontiguousarray(structure.positions.T)
+    positions = np.ascontiguousarray((structure.positions - structure.positions.mean(axis=0)).T, np.float32)
     polarisabilities = np.maximum(2.6 * RADII[structure.numbers] ** 3, 0.33)
     dipoles = np.zeros_like(positions)
     for _ in range(_STEPS):
-        fields = _fields(positions, charges, dipoles)
+        fields = _fields(positions, charges.astype(np.float32), dipoles)
         dipoles += _DAMPING * (polarisabilities * fields - dipoles)
-    return fields, dipoles
+    return fields.astype(float), dipoles.astype(float)
 
 
 @compiled
-def _fields(positions: Floats, charges: Floats, dipoles: Floats) -> Floats:
-    fields = np.empty_like(positions)
+def _fields(positions: np.ndarray, charges: np.ndarray, dipoles: np.ndarray) -> np.ndarray:
+    """Of every atom on every other, so all in single precision."""
+    fields, (zero, one, three, core) = np.empty_like(positions), np.array([0, 1, 3, _SMEARING**6], np.float32)
     for a in range(len(charges)):
-        ex = ey = ez = 0.0
+        ex = ey = ez = zero
         for b in range(len(charges)):
             x, y, z = (
                 positions[0, a] - positions[0, b],
@@ -44,9 +45,9 @@ def _fields(positions: Floats, charges: Floats, dipoles: Floats) -> Floats:
                 positions[2, a] - positions[2, b],
             )
             square = x * x + y * y + z * z
-            inverse = (a != b) * (np.float32(1) / np.sqrt(np.float32(square**3 + _SMEARING**6)))
+            inverse = (one if a != b else zero) / np.sqrt(square * square * square + core)
             along = x * dipoles[0, b] + y * dipoles[1, b] + z * dipoles[2, b]
-            radial = inverse * (charges[b] + 3 * along * (square * inverse) ** 2)
+            radial = inverse * (charges[b] + three * along * (square * inverse) * (square * inverse))
             ex += radial * x - inverse * dipoles[0, b]
             ey += radial * y - inverse * dipoles[1, b]
             ez += radial * z - inverse * dipoles[2, b]
