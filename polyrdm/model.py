@@ -1,10 +1,10 @@
 """What every kind of model does. Nothing outside a kind's own room knows more of it than this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import h5py
 from pydantic import Field
@@ -47,6 +47,9 @@ class Metrics(Spec):
 
 class ModelInfo(Spec, ABC):
     """Everything about a model but its weights. It is enough to check a request, and checks are cheap."""
+
+    streamed: ClassVar[frozenset[str]] = frozenset()
+    """The properties that its stream gives, at any size."""
 
     family: Family | None = None
     level: StoredLevel
@@ -138,7 +141,9 @@ class Model(ABC):
         raise _no_blocks()
 
     @abstractmethod
-    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> Stream:
+    def stream(
+        self, frames: Frames, purified: bool, extrapolate: bool, properties: Collection[str] = ()
+    ) -> Stream:
         """Unless it extrapolates, it refuses a frame for whose matrix it cannot vouch."""
 
     def raw_rdm1s(self, frames: Frames) -> tuple[Layout, Floats]:

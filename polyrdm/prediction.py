@@ -14,6 +14,7 @@ from polyrdm.level.molecule import block_sizes, n_electrons
 from polyrdm.model import Model, ModelInfo
 from polyrdm.properties import check_properties, compute_properties, local_energy
 from polyrdm.properties.energy import energy, outermost_energy
+from polyrdm.properties.spectrum import edge_error
 from polyrdm.requests import BatchSpec, PredictionSpec, Property
 from polyrdm.result import Result, Sink, TensorName, conventions
 from polyrdm.result.file import FileSink, ResultFile
@@ -87,7 +88,9 @@ def prediction_cost(info: ModelInfo, frames: Frames, purify: bool | None, proper
         info.straight(frames.structure)
     # Properties read a frame whole.
     one += Cost(memory_bytes=one.memory_bytes + 2 * one.disk_bytes * bool(properties))
-    return (one + check_properties(properties, frames.structure, info.level)) * len(frames)
+    others = [name for name in properties if name not in info.streamed]
+    one += Cost(one.seconds, one.memory_bytes + one.disk_bytes) if others != properties else Cost()
+    return (one + check_properties(others, frames.structure, info.level)) * len(frames)
 
 
 def run_prediction(
@@ -148,14 +151,17 @@ def predict_frames(
     )
     with Sink(frames, level) if path is None else FileSink(frames, level, path, info.family is None) as sink:
         for start in range(0, len(frames), step):
-            stream = model.stream(frames.between(start, start + step), purified, extrapolate)
+            stream = model.stream(frames.between(start, start + step), purified, extrapolate, properties)
             for name, row, piece in stream:
                 sink.append(name, piece, start + row)
                 done = (start + row) * len(sizes) + int(piece.layout.places[-1, 0]) + 1
                 progress(done, len(frames) * len(sizes))
             summaries += stream.summaries
-        for row, summary in enumerate(summaries if properties else ()):
-            summary |= _properties(model, sink.result(row), purified, properties)
+        others = [name for name in properties if name not in info.streamed]
+        for row, summary in enumerate(summaries):
+            summary |= _properties(model, sink.result(row), purified, others) if others else {}
+            if "spectrum" in summary:
+                summary["spectrum"]["edge_rmse"] = edge_error(summary["estimated_rmse"], sizes.sum())
         sink.summary = {
             "n_orbitals": int(sizes.sum()),
             "n_electrons": n_electrons(structure, level),

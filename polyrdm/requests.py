@@ -19,7 +19,15 @@ MAX_ROWS = 20_000
 
 _ANY_CASE = BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)
 Property = Literal[
-    "energy", "local_energy", "dipole", "charges", "bond_orders", "levels", "occupations", "gradient"
+    "energy",
+    "local_energy",
+    "dipole",
+    "charges",
+    "bond_orders",
+    "levels",
+    "spectrum",
+    "occupations",
+    "gradient",
 ]
 Method = Annotated[Literal["weighted", "paper", "flexible"], _ANY_CASE]
 Steps = Annotated[int, Field(ge=0, le=40, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 _LONGEST_LIST = 6
@@ -75,6 +76,12 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
         tables.append(_charges(rest.pop("charges"), sequence))
     if isinstance(result.get("least_sure", [[]])[0], dict):
         rest["least_sure_atoms"] = [entry["atom"] for entry in result["least_sure"]]
+    if spectra := rest.pop("spectrum", None):
+        frames = spectra if isinstance(spectra, list) else [spectra]
+        edges = (
+            {name: each.get(name) for name in ("homo", "lumo", "gap_ev", "edge_rmse")} for each in frames
+        )
+        tables.append(table(islice(edges, _LONGEST_TABLE)))
     if "schemes" in rest:
         rest["schemes"] = [{"scheme": name, "scores": scores} for name, scores in rest["schemes"].items()]
     for name in ("metrics", "curves", "points", "schemes", "outlook"):

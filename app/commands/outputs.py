@@ -81,8 +81,8 @@ _FILES = (
         "--output",
         type=NewFile(),
         multiple=True,
-        help="The 1-RDM as .npz (sparse), .npy (dense), .molden, .cube or .trexio.h5; everything as .h5; "
-        "the atoms as .xyz. May be repeated.",
+        help="The 1-RDM as .npz (sparse), .npy (dense), .molden, .fchk, .cube or .trexio.h5; everything "
+        "as .h5; the atoms as .xyz. May be repeated.",
     ),
     click.option("--cumulant", type=NewFile(), help="CCSD: the 2-RDM's cumulant, as .npy."),
     click.option("--rdm2", type=NewFile(), help="CCSD: the full 2-RDM, as .npy or .trexio.h5."),

@@ -1,7 +1,7 @@
 """The axial model, and its part of a model file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -49,7 +49,9 @@ class AxialModel(Model):
     def energy(self) -> LocalEnergy:
         return LocalEnergy(self.energy_fit, self.info)
 
-    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> Stream:
+    def stream(
+        self, frames: Frames, purified: bool, extrapolate: bool, properties: Collection[str] = ()
+    ) -> Stream:
         if not isinstance(frames.structure, Chain):
             return ReframedStream(
                 self.info, frames, lambda chains: self.stream(chains, purified, extrapolate)

@@ -35,6 +35,7 @@ FORMATS = {
     "npz": Format("application/zip", ".npz", ("rdm1", "overlap"), "arrays:write_npz"),
     "h5": Format("application/x-hdf5", ".h5", ("rdm1", "rdm2"), None, True),
     "molden": Format("chemical/x-molden", ".molden", ("rdm1",), "molden:write"),
+    "fchk": Format("chemical/x-gaussian-checkpoint", ".fchk", ("rdm1",), "fchk:write"),
     "cube": Format("chemical/x-gaussian-cube", ".cube", ("rdm1",), "cube:write"),
     "trexio": Format("application/x-hdf5", ".trexio.h5", ("rdm1", "rdm2"), "trexio:write"),
     "xyz": Format("chemical/x-xyz", ".xyz", ("rdm1",), "xyz:write", True),

@@ -11,7 +11,7 @@ from pyscf import gto
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import molecule
 from polyrdm.level.overlap import overlap
-from polyrdm.result import Result, TensorName
+from polyrdm.result import MAX_WHOLE_ORBITALS, Result, TensorName
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse, Layout, Place
 from polyrdm.types import Floats
@@ -19,8 +19,6 @@ from polyrdm.types import Floats
 Quantity = Literal["rdm1", "rdm2", "overlap"]
 Rdm2Part = Literal["cumulant", "full"]
 
-MAX_WHOLE_ORBITALS = 2000
-"""For the formats that are made from the dense matrix."""
 MAX_OVERLAP_ORBITALS = 400_000
 
 
@@ -92,11 +90,12 @@ class Selection:
         return self.file.block(self._stored, place, row)
 
     def result(self, format: str) -> Result:
-        """The chosen conformation's 1-RDM, for a format that needs all of it at once."""
+        """The chosen conformation's 1-RDM and any operator, for a format that needs all of it at once."""
         if (size := self.layout.n_orbitals) > MAX_WHOLE_ORBITALS:
             limit = f"{format} is limited to {MAX_WHOLE_ORBITALS} orbitals, not {size}"
             raise InputError("format", f"{limit}; npz and h5 have no limit")
-        return Result(self.file.frames[self.rows[0]], self.file.level, self.file.tensor("rdm1", self.rows[0]))
+        file, row = self.file, self.rows[0]
+        return Result(file.frames[row], file.level, file.tensor("rdm1", row), fock=file.fock(row))
 
     @property
     def _stored(self) -> TensorName:

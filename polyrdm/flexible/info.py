@@ -1,6 +1,6 @@
 """Everything about a flexible model but its pairs' weights."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -44,6 +44,8 @@ class Errors(Spec):
 
 
 class FlexibleInfo(ModelInfo):
+    streamed: ClassVar = frozenset({"spectrum"})
+
     method: Literal["flexible"] = "flexible"
     settings: dict[str, float]
     datasets: list[TrainingData]

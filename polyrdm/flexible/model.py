@@ -1,7 +1,7 @@
 """The flexible model, and its part of a model file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -22,6 +22,7 @@ from polyrdm.flexible.shared import Shared
 from polyrdm.flexible.solution import Solution
 from polyrdm.level.molecule import atom_sizes, n_orbitals
 from polyrdm.model import Model
+from polyrdm.properties.spectrum import described
 from polyrdm.result import TensorName
 from polyrdm.sparse import BlockSparse
 from polyrdm.structure import Frames, Structure
@@ -44,8 +45,10 @@ class FlexibleModel(Model):
     operator: Operator
     seen: NDArray[np.uint64]
 
-    def stream(self, frames: Frames, purified: bool, extrapolate: bool) -> "FlexibleStream":
-        return FlexibleStream(self, frames, extrapolate)
+    def stream(
+        self, frames: Frames, purified: bool, extrapolate: bool, properties: Collection[str] = ()
+    ) -> "FlexibleStream":
+        return FlexibleStream(self, frames, extrapolate, "spectrum" in properties)
 
     def has_seen(self, structure: Structure) -> bool:
         return fingerprint(structure) in self.seen
@@ -84,26 +87,34 @@ class FlexibleModel(Model):
 
 
 class FlexibleStream:
-    def __init__(self, model: FlexibleModel, frames: Frames, extrapolate: bool) -> None:
-        self._model, self._frames, self._extrapolate = model, frames, extrapolate
+    def __init__(self, model: FlexibleModel, frames: Frames, extrapolate: bool, spectrum: bool) -> None:
+        self._model, self._frames, self._extrapolate, self._spectrum = model, frames, extrapolate, spectrum
         self.summaries: list[dict[str, Any]] = []
 
     def __iter__(self) -> Iterator[tuple[TensorName, int, BlockSparse]]:
         for row, solution in enumerate(self._solutions()):
             estimate = self._estimate(row, solution.leverages, solution.squares)
             self._check_gap(row, gap := solution.gap * HARTREE2EV)
-            self.summaries.append({"trace": solution.trace} | estimate | {"predicted_gap_ev": gap})
-            yield from (("rdm1", row, piece) for piece in solution.pieces())
+            spectrum = (
+                described(self._frames[row], self._model.level, solution.sides) if solution.sides else {}
+            )
+            self.summaries.append({"trace": solution.trace} | estimate | {"predicted_gap_ev": gap} | spectrum)
+            for piece in solution.pieces():
+                yield "rdm1", row, piece
+                if not self._frames.is_batch and (fock := solution.fock(piece.layout)):
+                    yield "fock", row, fock
 
     def _solutions(self) -> Iterator[Solution]:
         """Small frames take a thread each, which wastes less than to share each frame's work."""
         frames, operator, threads = self._frames, self._model.operator, lib.num_threads()
         structures = map(frames.__getitem__, range(len(frames)))
         if len(frames) < 2 * threads or n_orbitals(frames.structure, operator.level) > _MOST_TO_A_THREAD:
-            yield from (Solution(operator, structure, threads) for structure in structures)
+            yield from (Solution(operator, structure, threads, self._spectrum) for structure in structures)
             return
         with own_threads(threads) as pool:
-            yield from in_order(pool, lambda structure: Solution(operator, structure, 1), structures)
+            yield from in_order(
+                pool, lambda structure: Solution(operator, structure, 1, self._spectrum), structures
+            )
 
     def _estimate(self, row: int, leverages: Floats, dropped: float) -> dict[str, Any]:
         structure, errors = self._frames.structure, self._model.info.errors

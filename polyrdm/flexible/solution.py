@@ -11,8 +11,11 @@ from polyrdm.flexible.operator import Operator
 from polyrdm.flexible.pairs import CUTOFF
 from polyrdm.flexible.terms import to_spherical
 from polyrdm.level.molecule import atom_sizes, block_sizes, n_electrons
+from polyrdm.properties.spectrum import element_groups
+from polyrdm.result import MAX_WHOLE_ORBITALS
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.sparse.compiled import kernel_threads
+from polyrdm.sparse.levels import exact_sides
 from polyrdm.sparse.products import measured, product
 from polyrdm.sparse.projection import NEGLIGIBLE, diagonalised, expanded
 from polyrdm.sparse.tile_kernels import SIDE, Factor
@@ -32,9 +35,11 @@ _BLOCKS_AT_ONCE = 2**16
 
 class Solution:
     """`leverages` is by atom, `gap` in hartree, and `squares` about the squared norm of what D lost to
-    sparsity."""
+    sparsity. `sides` are None unless the `spectrum` is wanted."""
 
-    def __init__(self, operator: Operator, structure: Structure, threads: int) -> None:
+    def __init__(
+        self, operator: Operator, structure: Structure, threads: int, spectrum: bool = False
+    ) -> None:
         level, sizes = operator.level, atom_sizes(structure, operator.level)
         self._sizes, self._whole = block_sizes(structure, level), sizes.sum() <= MOST_DIAGONALISED
         order = (
@@ -61,17 +66,27 @@ class Solution:
             for matrix in (fock, blocks, overlap):
                 matrix.complete()
             spherical = to_spherical(ordered, level) if level.cartesian else None
+            groups = np.pad(element_groups(ordered, level), (0, len(spare))) if spectrum else None
             if self._whole:
                 left = overlap.values[1] if spherical is None else overlap.values[1] @ spherical
-                found = diagonalised(
-                    fock.values[1] + left @ blocks.values[1] @ left.T, overlap.values[1], filled
-                )
+                fock.values[1] += left @ blocks.values[1] @ left.T
+                found = diagonalised(*(pair := (fock.values[1], overlap.values[1])), filled)
+                found = found._replace(sides=None if groups is None else exact_sides(*pair, filled, groups))
             else:
                 whole = _with_blocks(fock, overlap, blocks, spherical, pool)
-                del fock, blocks
-                found = expanded(whole, measured(overlap), filled, pool)
-        self._rdm1, self.gap, self.squares = found
+                fock = Tiles(whole.values, whole.slots)
+                del blocks
+                found = expanded(whole, measured(overlap), filled, pool, groups)
+        self._rdm1, self.gap, self.squares, self.sides = found
+        self._fock = fock if sizes.sum() <= MAX_WHOLE_ORBITALS else None
+        if self.sides:
+            below, above = (side._replace(populations=side.populations[self._rows]) for side in self.sides)
+            self.sides = below, above
         self.trace = self._rdm1.trace_with(overlap)
+
+    def fock(self, layout: Layout) -> BlockSparse | None:
+        """Those blocks of F, if the structure is small enough to have its orbitals written."""
+        return None if self._fock is None else self._fock.gathered(layout, self._rows)
 
     def pieces(self) -> Iterator[BlockSparse]:
         """The blocks of D that matter, in the structure's own order."""

@@ -10,6 +10,7 @@ from polyrdm.level import Level
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.properties import one_electron, whole
 from polyrdm.properties.energy import energy
+from polyrdm.properties.spectrum import spectrum
 from polyrdm.properties.surface import EnergyModel, local_energy
 from polyrdm.reference.cost import energy_cost
 from polyrdm.requests import Property
@@ -43,6 +44,12 @@ RECIPES: dict[Property, Recipe] = {
         energy_cost,
         only=(False, "its density matrices give no orbital energies; use hf or a functional"),
         limit=(2000, _SHORTER),
+    ),
+    "spectrum": Recipe(
+        spectrum,
+        energy_cost,
+        only=(False, "its density matrices give no orbital energies; use hf or a functional"),
+        limit=(2000, "a flexible model gives it at any size"),
     ),
     "occupations": Recipe(
         whole.occupations,

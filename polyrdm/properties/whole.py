@@ -64,6 +64,19 @@ def leading_orbitals(result: Result) -> tuple[Floats, Floats]:
     return numbers[::-1], orbitals[:, ::-1]
 
 
+def canonical_orbitals(result: Result) -> tuple[Floats, Floats, Floats]:
+    """Energies [k], occupations [k] and orbitals [m, k], which give back D.
+
+    With no operator they are the natural orbitals, whose energies are given as zero.
+    """
+    numbers, orbitals = leading_orbitals(result)
+    if result.fock is None:
+        return 0 * numbers, numbers, orbitals
+    fock, filled = result.fock.dense(), numbers > 1
+    energies, parts = zip(*(diagonalised(fock, orbitals[:, side]) for side in (filled, ~filled)), strict=True)
+    return np.hstack(energies), 2.0 * filled, np.hstack(parts)
+
+
 def eigenvalue_cost(structure: Structure, level: Level) -> Cost:
     m = n_orbitals(structure, level)
     return Cost(5e-10 * m**3, 64 * m**2)

@@ -13,7 +13,9 @@ from polyrdm.level.molecule import molecule
 from polyrdm.sparse import BlockSparse
 from polyrdm.structure import Frames, Structure
 
-TensorName = Literal["rdm1", "cumulant"]
+TensorName = Literal["rdm1", "cumulant", "fock"]
+MAX_WHOLE_ORBITALS = 2000
+"""For what is made from the dense matrices. A larger prediction keeps no operator."""
 
 CONVENTIONS = {
     "basis": "atomic orbitals in PySCF's order, with atoms in the order of the structure; S is their overlap",
@@ -34,13 +36,17 @@ def conventions(level: Level) -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One conformation's matrices. `cumulant` is None unless the level is correlated."""
+    """One conformation's matrices. `cumulant` is None unless the level is correlated.
+
+    `fock` is the operator that gave D, in hartree, if it was kept.
+    """
 
     structure: Structure
     level: Level
     rdm1: BlockSparse
     cumulant: BlockSparse | None = None
     summary: dict[str, Any] = field(default_factory=dict)
+    fock: BlockSparse | None = None
 
     def __repr__(self) -> str:
         tensors = "1-RDM" if self.cumulant is None else "1-RDM and cumulant"
@@ -81,7 +87,11 @@ class Sink:
 
     def result(self, row: int = 0) -> Result:
         cumulant = self._tensor("cumulant", row) if self.level.correlated else None
-        return Result(self.frames[row], self.level, self._tensor("rdm1", row), cumulant, self.summary)
+        fock = self._tensor("fock", row) if self._holds("fock", row) else None
+        return Result(self.frames[row], self.level, self._tensor("rdm1", row), cumulant, self.summary, fock)
+
+    def _holds(self, name: TensorName, row: int) -> bool:
+        return (name, row) in self._pieces
 
     def _tensor(self, name: TensorName, row: int) -> BlockSparse:
         self._pieces[name, row] = [whole := BlockSparse.join(self._pieces[name, row])]

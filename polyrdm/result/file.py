@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 
 import h5py
 import numpy as np
@@ -38,9 +39,9 @@ _parsed_level = lru_cache(TypeAdapter[Level](StoredLevel).validate_json)
 
 def write_result(result: Result, path: Path) -> None:
     with FileSink(Frames.of(result.structure), result.level, path) as sink:
-        sink.append("rdm1", result.rdm1)
-        if result.cumulant is not None:
-            sink.append("cumulant", result.cumulant)
+        for name in get_args(TensorName):
+            if (tensor := getattr(result, name)) is not None:
+                sink.append(name, tensor)
         sink.summary = result.summary
 
 
@@ -88,6 +89,9 @@ class FileSink(Sink):
         elif not np.array_equal(piece.layout.places, layouts[count].places):
             raise ValueError(f"row {row} of {name} has another layout than row 0")
         values[(*(row for _ in self._batch), slice(start, stop))] = piece.values
+
+    def _holds(self, name: TensorName, row: int) -> bool:
+        return (name, row) in self._written
 
     def _tensor(self, name: TensorName, row: int) -> BlockSparse:
         self._write_layouts()
@@ -165,7 +169,12 @@ class ResultFile(Hdf5Reader):
     def result(self, row: int = 0) -> Result:
         (row,) = self.rows(row)
         cumulant = self.tensor("cumulant", row) if self.level.correlated else None
-        return Result(self.frames[row], self.level, self.tensor("rdm1", row), cumulant, self.summary)
+        return Result(
+            self.frames[row], self.level, self.tensor("rdm1", row), cumulant, self.summary, self.fock(row)
+        )
+
+    def fock(self, row: int) -> BlockSparse | None:
+        return self.tensor("fock", row) if _group("fock", row, self.by_frame) in self._file else None
 
     def stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
         layout = self.layout(name, row)

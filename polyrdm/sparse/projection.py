@@ -8,11 +8,13 @@ from scipy import linalg
 
 from polyrdm.sparse.expansion import root_of_projector
 from polyrdm.sparse.inverse_factor import inverse_factor
+from polyrdm.sparse.levels import Side
 from polyrdm.sparse.natural_orbitals import DEPENDENT
+from polyrdm.sparse.pencil import Pencil
 from polyrdm.sparse.products import applied, product
 from polyrdm.sparse.tile_kernels import Factor
 from polyrdm.sparse.tiles import Tiles
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
 NEGLIGIBLE = 3e-4
 """The norm of a tile of the projector that may be dropped. All other thresholds follow from it."""
@@ -26,6 +28,7 @@ class Projection(NamedTuple):
     rdm1: Tiles
     gap: float
     squares: float
+    sides: tuple[Side, Side] | None = None
 
 
 def diagonalised(fock: Floats, overlap: Floats, filled: int) -> Projection:
@@ -43,28 +46,26 @@ def diagonalised(fock: Floats, overlap: Floats, filled: int) -> Projection:
     return Projection(rdm1, float(levels[filled] - levels[filled - 1]), 0.0)
 
 
-def expanded(fock: Factor, overlap: Factor, filled: int, pool: Executor) -> Projection:
-    """In the orthonormal basis of an inverse Cholesky factor."""
-    factor = inverse_factor(overlap, NEGLIGIBLE, pool)
+def expanded(
+    fock: Factor, overlap: Factor, filled: int, pool: Executor, groups: Ints | None = None
+) -> Projection:
+    """In the orthonormal basis of an inverse Cholesky factor. The rows' `groups` ask for its `sides`."""
+    pencil = Pencil(fock, overlap, factor := inverse_factor(overlap, NEGLIGIBLE, pool), pool)
     reduced = [product([factor, fock, factor.transposed], NEGLIGIBLE / 5, pool, symmetric=True)]
+    kept, sides = reduced * (groups is not None), None
     root, near_gap = root_of_projector(reduced, filled, NEGLIGIBLE, pool)
     below = applied(applied(near_gap, root, 0, pool), root, 0, pool)
     above = (rest := near_gap - below) - applied(rest, root, 0, pool)
-    homo = _ritz_values(fock, overlap, applied(below, factor, 0, pool), pool)[-1]
-    lumo = _ritz_values(fock, overlap, applied(above, factor, 0, pool), pool)[0]
+    homo, lumo = pencil.ritz(below)[0][-1], pencil.ritz(above)[0][0]
+    if groups is not None:
+        sides = (
+            pencil.side(kept[0], root, homo - 0.3, True, groups),
+            pencil.side(kept.pop(), root, lumo + 0.5, False, groups),
+        )
+        homo, lumo = (side.energies[0] for side in sides)
     # As a square, D is spared errors among the empty levels, which the factor would magnify most.
     half = product([root, factor], NEGLIGIBLE, pool)
-    del root, factor
+    del root, factor, pencil
     rdm1 = product([half.transposed, half], NEGLIGIBLE, pool, symmetric=True, scale=2)
     squares = _DROPPED * NEGLIGIBLE**2 * len(rdm1.values)
-    return Projection(Tiles(rdm1.values, rdm1.slots), float(lumo - homo), squares)
-
-
-def _ritz_values(fock: Factor, overlap: Factor, vectors: np.ndarray, pool: Executor) -> Floats:
-    """Those of the vectors' strong directions, rising. The weak ones are what truncation left."""
-    energies, gram = (
-        vectors.T.astype(float) @ applied(vectors, matrix, 0, pool) for matrix in (fock, overlap)
-    )
-    squares, axes = np.linalg.eigh(gram)
-    basis = (axes / np.sqrt(abs(squares)))[:, squares > min(1e-3, squares[-1] / 2)]
-    return np.linalg.eigvalsh(basis.T @ energies @ basis)
+    return Projection(Tiles(rdm1.values, rdm1.slots), float(lumo - homo), squares, sides)

@@ -40,7 +40,8 @@ def _computed_result(attempt: Attempt) -> Result:
     structure, level = reference.structure, reference.level
     summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
     rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(block_sizes(structure, level), 2, None))
-    return Result(structure, level, rdm1, reference.cumulant, summary)
+    fock = None if reference.fock is None else BlockSparse.from_dense(reference.fock, rdm1.layout)
+    return Result(structure, level, rdm1, reference.cumulant, summary, fock)
 
 
 def _stored_result(attempt: Attempt) -> Result | None:

@@ -7,7 +7,7 @@ import { button, card, download, facts, field, fill, html, note, number, problem
 import { heatMap } from "./heatmap.js";
 
 const KCAL_MOL = 627.509474;
-const FILES = { npz: "Sparse .npz", npy: "Dense .npy", h5: "HDF5", molden: "Molden", cube: "Cube", trexio: "TREXIO" };
+const FILES = { npz: "Sparse .npz", npy: "Dense .npy", h5: "HDF5", molden: "Molden", fchk: "FCHK", cube: "Cube", trexio: "TREXIO" };
 /** By key in a result: the label, the unit and how to write the value. */
 const FIGURES = {
   n_orbitals: ["Orbitals", "", number],
