@@ -17,7 +17,6 @@ import numpy as np
 import polyrdm
 from benchmarks.flexible.molecules import longer
 from benchmarks.report import header, row
-from polyrdm.level.molecule import molecule
 from polyrdm.reference.mean_field import pyscf_solver
 from polyrdm.structure import Structure
 
@@ -60,10 +59,12 @@ def oligomer(name, purpose):
     return Structure(*next(longer(purpose, {name: CASES[name][1]}))[1])
 
 
-def exact(structure, level, path, gpu):
+def exact(structure, model, path, gpu):
     if not path.exists():
-        solver = pyscf_solver(molecule(structure, level), level)
-        (solver := solver.to_gpu() if gpu else solver).kernel()
+        solver = pyscf_solver(
+            (start := polyrdm.predict(model, structure=structure, extrapolate=True)).molecule(), model.level
+        )
+        (solver := solver.to_gpu() if gpu else solver).kernel(dm0=start.rdm1.dense())
         assert solver.converged
         rdm1 = solver.make_rdm1()
         np.savez(path, rdm1=np.float32(rdm1.get() if gpu else rdm1), positions=structure.positions)
@@ -73,7 +74,7 @@ def exact(structure, level, path, gpu):
 
 def judge(name, answer, work, gpu, purpose="test"):
     model = polyrdm.load_model(work / f"{name}.h5")
-    structure, rdm1 = exact(oligomer(name, purpose), model.level, work / f"{name}-{purpose}.npz", gpu)
+    structure, rdm1 = exact(oligomer(name, purpose), model, work / f"{name}-{purpose}.npz", gpu)
     result = polyrdm.predict(model, structure=structure)
     error = np.std(result.rdm1.dense() - rdm1)
     scaled, ratio = error * np.sqrt(len(rdm1) / 360), error / result.summary["estimated_rmse"]

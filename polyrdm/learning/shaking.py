@@ -62,7 +62,7 @@ def shaken(fragment: Structure, random: Generator) -> Structure:
     if not connected(len(positions), fragment.bonds).any():
         positions, pull = next(field.twisted(positions, 1000, 6, random)), random.choice([0, 0, 0.1, 0.2])
     scatter = field.scattered(random.choice([0, 0.015, 0.03]), random)
-    ties, kelvin = _ties(fragment, random.integers(2), random), random.uniform(200, 650)
+    ties, kelvin = _ties(fragment, int(random.integers(2)), random), random.uniform(200, 650)
     return _moved(
         fragment,
         field.heated(positions, kelvin, _STEPS, random, lambda at: scatter(at) + _pulled(at, pull, ties)),

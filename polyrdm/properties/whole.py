@@ -74,7 +74,7 @@ def canonical_orbitals(result: Result) -> tuple[Floats, Floats, Floats]:
         return 0 * numbers, numbers, orbitals
     fock, filled = result.fock.dense(), numbers > 1
     energies, parts = zip(*(diagonalised(fock, orbitals[:, side]) for side in (filled, ~filled)), strict=True)
-    return np.hstack(energies), 2.0 * filled, np.hstack(parts)
+    return np.hstack(energies), np.where(filled, 2.0, 0), np.hstack(parts)
 
 
 def eigenvalue_cost(structure: Structure, level: Level) -> Cost:

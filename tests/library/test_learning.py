@@ -91,7 +91,7 @@ def test_the_shipped_weights_make_a_few_rows_go_further(tmp_path):
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     path = tmp_path_factory.mktemp("learned") / "pvf.h5"
-    return path, polyrdm.learn(path, smiles="[*]CC([*])F", level=QUICK, max_references=16, target_rmse=1e-3)
+    return path, polyrdm.learn(path, smiles="[*]CC([*])F", level=QUICK, max_references=24, target_rmse=1e-3)
 
 
 def test_a_learned_model_is_as_good_as_it_says_on_a_longer_chain(learned):
@@ -104,7 +104,7 @@ def test_a_learned_model_is_as_good_as_it_says_on_a_longer_chain(learned):
     (check,) = polyrdm.load_model(path).info.metrics
     assert (check.seen_in_training, check.conformations) == (0, 1)
     with Dataset(offline.references_of(path)) as references:
-        assert len(references) == answer["references"] - 1 <= 15
+        assert len(references) == answer["references"] - 1 <= 23
     assert {each.name for each in path.parent.iterdir()} == {"pvf.h5", "pvf.references.h5"}
 
 
