@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 SERVICE_TESTS := $(BIN)/pytest tests/service
 
@@ -34,5 +34,5 @@ test-slow: setup
 
 pins: setup
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version $(file < .python-version) --quiet \
 		--no-header --no-annotate --output-file requirements.txt $(ARGS)
