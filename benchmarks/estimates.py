@@ -80,7 +80,7 @@ def main(work, seed, names):
                 strained = chain.at(chain.nominal * (1 + pattern(number, len(chain) - 1, seed)[1]))
                 try:
                     found.append(ratios(model, strained, work / f"{name}-{monomers}-{seed}-{number}.h5"))
-                except (InputError, CalculationError):
+                except InputError, CalculationError:
                     refused += 1
         spans = [f"{np.median(column):.1f}, at most {column.max():.1f}" for column in np.array(found).T]
         row(name, len(found), refused, *(None if "nan" in span else span for span in spans))

@@ -1,7 +1,6 @@
 """Families, datasets and models: finding, adding and deleting them."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pydantic_core import to_json
 from sqlalchemy import or_, select
@@ -26,17 +25,14 @@ from polyrdm.family import Family, builtin_families, family_from_json
 from polyrdm.structure.ensemble import Ensemble
 from polyrdm.subject import Subject
 
-N = TypeVar("N", bound=Named)
-_Subject = TypeVar("_Subject", bound=Subject)
 
-
-def lookup(session: Session, table: type[N], name: str) -> N | None:
+def lookup[N: Named](session: Session, table: type[N], name: str) -> N | None:
     """By id, or else by name in any letter case."""
     matches = session.scalars(select(table).where(or_(table.id == name, table.key == name.lower())))
     return min(matches, key=lambda record: record.id != name, default=None)
 
 
-def find(session: Session, table: type[N], name: str, field: str | None = None) -> N:
+def find[N: Named](session: Session, table: type[N], name: str, field: str | None = None) -> N:
     if record := lookup(session, table, name):
         return record
     if job := _maker(session, reservation(table, name)):
@@ -66,7 +62,7 @@ def structure(session: Session, structure_id: str) -> StructureRecord:
     )
 
 
-def bound(session: Session, files: Files, spec: _Subject) -> _Subject:
+def bound[S: Subject](session: Session, files: Files, spec: S) -> S:
     """A request with its uploads and any registered family at hand."""
 
     def ensemble(structure_id: str) -> Ensemble:

@@ -19,14 +19,14 @@ class Problem(BaseModel):
     override: str | None = Field(None, description="The flag that would lift the refusal")
 
     @classmethod
-    def of(cls, status: int, reason: str, field: str | None = None, override: str | None = None) -> "Problem":
+    def of(cls, status: int, reason: str, field: str | None = None, override: str | None = None) -> Problem:
         reason, field = _printable(reason), field and _printable(field)
         detail = str(InputError(field, reason, override)) if field else reason
         title = HTTPStatus(status).phrase
         return cls(title=title, status=status, detail=detail, field=field, reason=reason, override=override)
 
     @classmethod
-    def refusing(cls, error: InputError) -> "Problem":
+    def refusing(cls, error: InputError) -> Problem:
         return cls.of(getattr(error, "status", 422), error.reason, error.field, error.override)
 
 

@@ -28,7 +28,7 @@ class Store:
         return self.database.read()
 
     @contextmanager
-    def write(self) -> Iterator["Change"]:
+    def write(self) -> Iterator[Change]:
         with self.database.write() as session:
             change = Change(self, session)
             yield change
@@ -63,7 +63,7 @@ class Store:
             return self.files.root / f"registry-{session.scalars(select(Registry.id)).one()}"
 
 
-def _migrations(session: Session) -> "Config":
+def _migrations(session: Session) -> Config:
     """Alembic's settings for a registry, unless a newer release has changed it."""
     from alembic import config, migration, script
 

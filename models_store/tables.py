@@ -99,10 +99,10 @@ class ModelRecord(Named, Base):
     info: Mapped[Json]
     history: Mapped[Json | None] = mapped_column(doc="what the registry that exported it knew of it")
     file: Mapped[StoredFile]
-    sources: Mapped[list["TrainingSource"]] = relationship(
+    sources: Mapped[list[TrainingSource]] = relationship(
         order_by="TrainingSource.position", cascade="all, delete-orphan"
     )
-    evaluations: Mapped[list["Evaluation"]] = relationship(
+    evaluations: Mapped[list[Evaluation]] = relationship(
         order_by="Evaluation.id", cascade="all, delete-orphan"
     )
 

@@ -47,9 +47,7 @@ class Chain(Structure):
     distances: Floats
 
     @classmethod
-    def build(
-        cls, family: Family, blocks: int | Sequence[str], distances: ArrayLike | None = None
-    ) -> "Chain":
+    def build(cls, family: Family, blocks: int | Sequence[str], distances: ArrayLike | None = None) -> Chain:
         """A chain from a monomer count or from block names, at nominal distances unless given."""
         names = family.sequence(int(blocks)) if isinstance(blocks, int | Integral) else tuple(blocks)
         sequence = _sound_sequence(family, names)
@@ -62,11 +60,11 @@ class Chain(Structure):
     def __len__(self) -> int:
         return len(self.sequence)
 
-    def window(self, start: int, stop: int) -> "Chain":
+    def window(self, start: int, stop: int) -> Chain:
         """Blocks `start` to `stop - 1`, uncapped, with the first of them at z = 0."""
         return Chain(self.family, self.sequence[start:stop], self.distances[start : stop - 1])
 
-    def at(self, geometry: Floats) -> "Chain":
+    def at(self, geometry: Floats) -> Chain:
         return Chain(self.family, self.sequence, geometry)
 
     @property
@@ -167,7 +165,7 @@ class Chain(Structure):
         return frames
 
     @cached_property
-    def _atoms(self) -> "_Atoms":
+    def _atoms(self) -> _Atoms:
         return _atoms_of(self.family, self.sequence)
 
 

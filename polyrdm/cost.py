@@ -11,7 +11,7 @@ class Cost:
     memory_bytes: int = 0
     disk_bytes: int = 0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         """One after the other: time and disk add up, while memory is used again."""
         return Cost(
             self.seconds + other.seconds,
@@ -19,7 +19,7 @@ class Cost:
             self.disk_bytes + other.disk_bytes,
         )
 
-    def __mul__(self, count: int) -> "Cost":
+    def __mul__(self, count: int) -> Cost:
         """So many runs, one after the other."""
         return Cost(self.seconds * count, self.memory_bytes, self.disk_bytes * count)
 

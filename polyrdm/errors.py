@@ -24,7 +24,7 @@ class InputError(ValueError):
         return f"{self.field}: {self.message}"
 
     @classmethod
-    def described(cls, fault: Mapping[str, Any]) -> "InputError":
+    def described(cls, fault: Mapping[str, Any]) -> InputError:
         """One of pydantic's findings, without the input itself, which may be huge."""
         location, cause = fault["loc"], fault.get("ctx", {}).get("error")
         message = str(cause) if isinstance(cause, Exception) else fault["msg"]

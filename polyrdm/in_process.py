@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from polyrdm import mechanics
 from polyrdm.errors import InputError
@@ -17,8 +17,6 @@ from polyrdm.structure import Structure
 from polyrdm.structure.ensemble import Ensemble
 from polyrdm.structure.reading import read_structures
 from polyrdm.subject import Subject
-
-_Subject = TypeVar("_Subject", bound=Subject)
 
 
 def load_result(path: Path | str, row: int = 0) -> Result:
@@ -82,7 +80,7 @@ def learn(
     return run_course(Course(request(LearningSpec, fields), earlier), Path(output), gpu)
 
 
-def request(kind: type[_Subject], fields: dict[str, Any]) -> _Subject:
+def request[S: Subject](kind: type[S], fields: dict[str, Any]) -> S:
     """With no service, `structure` may be a file's path or a `Structure`, and `family` a `Family`."""
     structure, family = fields.get("structure"), fields.get("family")
     family = family if isinstance(family, Family) else None

@@ -3,9 +3,10 @@
 Nothing here loads the science, so a command that only talks to a service starts quickly.
 """
 
+from annotationlib import Format
 from collections.abc import Callable
 from inspect import Parameter, signature
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
@@ -43,7 +44,6 @@ _ONE_OR_MORE = BeforeValidator(lambda given: given if isinstance(given, list | t
 _MOST_UNITS = 4
 Smiles = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[ -~]+$", max_length=1000)]
 Units = Annotated[list[Smiles], Field(min_length=1, max_length=_MOST_UNITS), _ONE_OR_MORE]
-_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 class Properties(Spec):
@@ -225,11 +225,11 @@ class EvaluationSpec(Purifying):
     energies: int = Field(0, ge=0, le=10**6, strict=True, description="How many energies to evaluate")
 
 
-def takes(*specs: type[Spec], but: str = "") -> Callable[[_Function], _Function]:
+def takes[F: Callable[..., object]](*specs: type[Spec], but: str = "") -> Callable[[F], F]:
     """Shows the specs' fields as a function's keywords, to `help` and to notebooks."""
 
-    def decorate(function: _Function) -> _Function:
-        own = signature(function)
+    def decorate(function: F) -> F:
+        own = signature(function, annotation_format=Format.FORWARDREF)
         named = {name: each for name, each in own.parameters.items() if each.kind != Parameter.VAR_KEYWORD}
         fields = {name: field for spec in specs for name, field in spec.model_fields.items() if name != but}
         for name in [name for name in fields if name not in named]:

@@ -4,13 +4,12 @@ import mmap
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
-T = TypeVar("T")
 _ALIGNMENT = 64
 
 
-def shelved(value: T, path: Path) -> Callable[[], T]:
+def shelved[T](value: T, path: Path) -> Callable[[], T]:
     """A function that gives the value back, with its arrays read-only and mapped from `path`."""
     buffers: list[pickle.PickleBuffer] = []
     outline, spans = pickle.dumps(value, 5, buffer_callback=buffers.append), []

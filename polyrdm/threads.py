@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @contextmanager
@@ -28,15 +25,15 @@ def own_threads(count: int, initializer: Callable[[], object] | None = None) -> 
 class AtOnce(Executor):
     """Works in the caller's thread."""
 
-    def submit(self, work: Callable[..., R], /, *arguments: Any, **options: Any) -> Future[R]:
+    def submit[R](self, work: Callable[..., R], /, *arguments: Any, **options: Any) -> Future[R]:
         done = Future[R]()
         done.set_result(work(*arguments, **options))
         return done
 
 
-def in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_order[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `pool.map`, but only so far ahead of the reader, so that results do not pile up."""
-    waiting, ahead = deque[Future[R]](), 4 * (os.cpu_count() or 1)
+    waiting, ahead = deque[Future[R]](), 4 * (os.process_cpu_count() or 1)
     for item in items:
         waiting.append(pool.submit(work, item))
         if len(waiting) > ahead:

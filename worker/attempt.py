@@ -8,7 +8,6 @@ from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from traceback import format_exception_only
-from typing import TypeVar
 
 from models_store import catalog
 from models_store.errors import Gone, Problem
@@ -23,8 +22,6 @@ from polyrdm.model import Model
 from polyrdm.subject import Subject
 from polyrdm.types import Progress, Spec
 
-S = TypeVar("S", bound=Spec)
-_Subject = TypeVar("_Subject", bound=Subject)
 log = logging.getLogger(__name__)
 
 
@@ -50,10 +47,10 @@ class Attempt:
         """Store the finished `output`."""
         return self.store.files.keep(self.output, self.output.stem)
 
-    def spec(self, kind: type[S]) -> S:
+    def spec[S: Spec](self, kind: type[S]) -> S:
         return kind.model_validate(self.job.spec)
 
-    def subject(self, kind: type[_Subject], of_parent: bool = False) -> _Subject:
+    def subject[S: Subject](self, kind: type[S], of_parent: bool = False) -> S:
         with self.store.read() as session:
             job = session.get_one(Job, self.job.parent_id) if of_parent else self.job
             return catalog.bound(session, self.store.files, kind.model_validate(job.spec))

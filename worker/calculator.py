@@ -45,7 +45,7 @@ class Calculator:
             self._connection.send((job, threads))
             while isinstance(message := self._connection.recv(), tuple):
                 progress(*message)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return Fault(f"its calculation {_death(self._process.wait())}")
         ending: Ending = message
         return ending
@@ -61,7 +61,7 @@ def _death(code: int) -> str:
     return f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
 
 
-def _listen(connection: Connection, orders: "SimpleQueue[tuple[Job, int]]") -> None:
+def _listen(connection: Connection, orders: SimpleQueue[tuple[Job, int]]) -> None:
     """The connection closes however the worker ends, and this process then ends too."""
     try:
         while True:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Lock, Timer
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from models_store.database import UNAVAILABLE
 from models_store.errors import Problem
@@ -18,7 +18,6 @@ from models_store.tables import Job, Worker
 from polyrdm.errors import InputError
 from worker.calculator import Calculator
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.4
@@ -113,7 +112,7 @@ class Runner:
         details = {"job": job.id, "kind": job.kind, "worker": self._worker.id, "seconds": seconds}
         log.info("attempt ended" if held else "lease lost", extra=details | {"error": said})
 
-    def _commit(self, action: Callable[[Change], T]) -> T:
+    def _commit[T](self, action: Callable[[Change], T]) -> T:
         """Hours of work may hang on this commit, so it waits for the database as long as it takes."""
         while True:
             try:

@@ -99,7 +99,7 @@ def _credential(headers: Headers) -> bytes:
     try:
         forms = {b"bearer": bytes.strip, b"basic": lambda text: b64decode(text).partition(b":")[2]}
         return forms[scheme.lower()](value)
-    except (KeyError, binascii.Error):
+    except KeyError, binascii.Error:
         return b""
 
 

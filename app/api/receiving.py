@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from anyio import to_process
@@ -14,7 +14,6 @@ from models_store.jobs.capacity import readable
 from models_store.tables import new_id
 from polyrdm.errors import InputError
 
-T = TypeVar("T")
 READING_SECONDS = 120
 
 
@@ -41,10 +40,10 @@ async def received(upload: Request, files: Files) -> AsyncIterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-async def apart(read: Callable[..., T], *arguments: object) -> T:
+async def apart[T](read: Callable[..., T], *arguments: object) -> T:
     """In another process, because a damaged file can crash its reader or send it round in circles."""
     try:
         with anyio.fail_after(READING_SECONDS):
             return await to_process.run_sync(read, *arguments, cancellable=True)
-    except (anyio.BrokenWorkerProcess, TimeoutError):
+    except anyio.BrokenWorkerProcess, TimeoutError:
         raise InputError("file", "it is damaged so that it cannot be read; use an intact copy") from None

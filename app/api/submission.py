@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -21,8 +21,6 @@ from models_store.tables import Job, Json, new_id
 from polyrdm.cost import Cost
 from polyrdm.subject import Subject
 from polyrdm.types import Spec
-
-S = TypeVar("S", bound=Spec)
 
 LONGEST_WAIT = 3600
 QUICK = Cost(seconds=0.5, memory_bytes=10**9)
@@ -62,7 +60,7 @@ class Plan:
     makes: str | None = None
     fingerprint: str | None = None
     file: StoredFile | None = None
-    rows: Sequence["Plan"] = ()
+    rows: Sequence[Plan] = ()
 
     def columns(self) -> Json:
         quick = self.cost.seconds <= QUICK.seconds and self.cost.memory_bytes <= QUICK.memory_bytes
@@ -93,11 +91,11 @@ class Submission:
     wait: float
     key: str | None
 
-    async def __call__(self, request: S, plan: Callable[[Session, S], Plan]) -> Response:
+    async def __call__[S: Spec](self, request: S, plan: Callable[[Session, S], Plan]) -> Response:
         """`plan` checks the request against the registry. It runs in a thread."""
         return await self.answer(await run_in_threadpool(self.accept, request, plan))
 
-    def accept(self, request: S, plan: Callable[[Session, S], Plan], attachment: str = "") -> Job:
+    def accept[S: Spec](self, request: S, plan: Callable[[Session, S], Plan], attachment: str = "") -> Job:
         identity = checksum(self.path, request, attachment) if self.key else ""
         with self.service.store.read() as session:
             if earlier := actions.repeated(session, self.key, identity):

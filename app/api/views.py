@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,7 +16,6 @@ from polyrdm.types import Name
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 NameOrId = Annotated[Name, Path(description="A name in any letter case, or an id", examples=["butane"])]
-T = TypeVar("T")
 
 
 class View(BaseModel):
@@ -54,7 +53,7 @@ class AttemptView(View):
     error: str | None
 
 
-class JobView(View, Generic[T]):
+class JobView[T](View):
     id: str
     kind: str
     label: str
@@ -84,7 +83,7 @@ def job_view(job: Job) -> AnyJob:
     return AnyJob.model_validate({name: getattr(job, name) for name in _COPIED} | {"progress": progress})
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     items: list[T]
     next: str | None = Field(description="Give this as `cursor` for the next page; null on the last")
 
@@ -95,7 +94,7 @@ class Paging:
     def __init__(self, limit: int, cursor: str | None) -> None:
         self._limit, self._cursor = limit, cursor
 
-    def page(
+    def page[T](
         self,
         session: Session,
         query: Select[Any],

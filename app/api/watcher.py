@@ -27,7 +27,7 @@ _ENDED = (
 @dataclass(eq=False)
 class _Waiter:
     job_id: str
-    answer: "asyncio.Future[Job | None]"
+    answer: asyncio.Future[Job | None]
     since: float = field(default_factory=time.monotonic)
 
     def wake(self, job: Job | None) -> None:

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,6 @@ from polyrdm.errors import InputError
 if TYPE_CHECKING:
     from polyrdm.model import Model
 
-T = TypeVar("T")
 _SURVEYS = ("falloff", "truncation")
 ANALYSES = ("matrix", "stretch", "environments", *_SURVEYS, "errors", "schemes", "learning_curve")
 
@@ -62,7 +61,7 @@ def analyse(
     shell.show_result(report)
 
 
-def _labelled(by_path: dict[str, T]) -> dict[str, T]:
+def _labelled[T](by_path: dict[str, T]) -> dict[str, T]:
     """Under distinct names that a request may hold: as much of each path as it takes to tell it apart."""
     labelled: dict[str, T] = {}
     for path, value in by_path.items():
@@ -85,7 +84,7 @@ def _named(analysis: str, models: list[str], datasets: list[str]) -> dict[str, A
 
 
 def _in_process(
-    fields: dict[str, Any], models: dict[str, "Model"], files: dict[str, Path], output: tuple[Path, ...]
+    fields: dict[str, Any], models: dict[str, Model], files: dict[str, Path], output: tuple[Path, ...]
 ) -> dict[str, Any]:
     from polyrdm.analysis import checked_analysis
     from polyrdm.analysis.pictures import draw

@@ -166,7 +166,7 @@ def delete(name: str, shell: Shell) -> None:
     shell.show({"deleted": name}, f"deleted {name}")
 
 
-def _row(dataset: "DatasetEntry") -> dict[str, object]:
+def _row(dataset: DatasetEntry) -> dict[str, object]:
     return {
         "name": dataset.name,
         "family": dataset.family,

@@ -114,7 +114,7 @@ def reference(
     shell.finish(job, outputs.download, sequence_of(definition, fields))
 
 
-def _row(family: "Family") -> dict[str, object]:
+def _row(family: Family) -> dict[str, object]:
     return {"name": family.name, "start": family.start, "repeat": family.repeat, "end": family.end}
 
 

@@ -32,7 +32,7 @@ class ChainOptions:
     structure: tuple[str, ...] = ()
     cluster: bool | None = None
 
-    def fields(self, family: "Family | None", batch: bool = True) -> dict[str, Any]:
+    def fields(self, family: Family | None, batch: bool = True) -> dict[str, Any]:
         """The request's fields. Several frames or rows are `conformations`, if `batch` allows."""
         if self.structure:
             for name in given(**vars(self)).keys() - {"structure", "cluster"}:
@@ -62,7 +62,7 @@ class ChainOptions:
         return {"sequence": sequence} | ({"conformations": rows} if len(rows) > 1 else {"distances": rows[0]})
 
     def _read(
-        self, file: Path, family: "Family", blocks: Mapping[str, Any]
+        self, file: Path, family: Family, blocks: Mapping[str, Any]
     ) -> tuple[list[str], list[list[float]]]:
         from polyrdm.chain import ChainSpec
         from polyrdm.conformation_table import read_conformations
@@ -79,7 +79,7 @@ class ChainOptions:
         return list(frames[0].sequence), [frame.distances.tolist() for frame in frames]
 
 
-def sequence_of(family: "Family | None", fields: Mapping[str, Any]) -> list[str]:
+def sequence_of(family: Family | None, fields: Mapping[str, Any]) -> list[str]:
     if family is None or "structure" in fields:
         return []
     return list(fields.get("sequence") or family.sequence(fields["monomers"]))

@@ -107,12 +107,12 @@ def health(shell: Shell) -> None:
     shell.show(found, display.fields(found.model_dump()))
 
 
-def _show_all(found: "Iterable[Job]", shell: Shell) -> None:
+def _show_all(found: Iterable[Job], shell: Shell) -> None:
     listed = list(found)
     shell.show([job.state for job in listed], display.table(map(_row, listed)))
 
 
-def _row(job: "Job") -> dict[str, object]:
+def _row(job: Job) -> dict[str, object]:
     state = job.state
     return {
         "id": job.id,

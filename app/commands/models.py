@@ -153,7 +153,7 @@ def delete(name: str, shell: Shell) -> None:
     shell.show({"deleted": name}, f"deleted {name}")
 
 
-def _row(model: "ModelEntry") -> dict[str, object]:
+def _row(model: ModelEntry) -> dict[str, object]:
     return {
         "name": model.name,
         "family": model.family,

@@ -48,7 +48,7 @@ class Outputs:
             prefix=".polyrdm-", dir=next((path.parent for path, *_ in self._wanted()), None)
         )
 
-    def download(self, job: "Job") -> None:
+    def download(self, job: Job) -> None:
         for path, tensor, part, _ in self._wanted():
             job.download(
                 path, tensor, part=part if tensor == "rdm2" else None, row=self.row, block=self.block
@@ -63,7 +63,7 @@ class Outputs:
                 if convert(result, tensor, format, part, draft, block, self.row) == result:
                     shutil.copyfile(result, draft)
 
-    def _wanted(self) -> Iterator[tuple[Path, "Quantity", "Rdm2Part", str]]:
+    def _wanted(self) -> Iterator[tuple[Path, Quantity, Rdm2Part, str]]:
         files: list[tuple[Path | None, Quantity, Rdm2Part]] = [
             (path, "rdm1", "cumulant") for path in self.output
         ]

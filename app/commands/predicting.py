@@ -121,7 +121,7 @@ def _run(
     shell.show_result(_in_process(kind, model, fields | given(family=family), outputs), sequence)
 
 
-def _in_process(kind: str, model: "Model", fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
+def _in_process(kind: str, model: Model, fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
     """Matrices are streamed through a file, so that a chain of any length fits in memory."""
     from polyrdm import in_process, mechanics, prediction, requests
     from polyrdm.progress_bar import progress_bar

@@ -75,7 +75,7 @@ def worker(queues: str, **options: Any) -> None:
 
 
 @contextmanager
-def _configured(options: dict[str, Any]) -> Iterator["Settings"]:
+def _configured(options: dict[str, Any]) -> Iterator[Settings]:
     from pydantic import ValidationError
 
     from models_store.database import UNAVAILABLE
@@ -103,7 +103,7 @@ def _configured(options: dict[str, Any]) -> Iterator["Settings"]:
         raise click.ClickException(str(error)) from None
 
 
-def _queues(text: str) -> list["Queue"]:
+def _queues(text: str) -> list[Queue]:
     from models_store.settings import QUEUES
 
     names = set(text.lower().replace(",", " ").split()) - {"none"}

@@ -63,7 +63,7 @@ class Shell:
     detach: bool = False
 
     @cached_property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         from polyrdm.client import Client
 
         return Client(self.url)
@@ -78,7 +78,7 @@ class Shell:
         self.show(result | ({"sequence": sequence} if sequence else {}), display.summary(result, sequence))
 
     def finish(
-        self, job: "Job", then: Callable[["Job"], object] | None = None, sequence: Sequence[str] = ()
+        self, job: Job, then: Callable[[Job], object] | None = None, sequence: Sequence[str] = ()
     ) -> None:
         """Wait for the job, show its result, and then fetch its files. Detached, show its id and no more."""
         if self.detach:
@@ -93,7 +93,7 @@ class Shell:
         if then is not None:
             then(job)
 
-    def local_model(self, name: str) -> "Model | None":
+    def local_model(self, name: str) -> Model | None:
         """A model file, or a shipped model unless a service is named. None if the service must have it."""
         if not Path(name).is_file() and self.url:
             return None
@@ -107,7 +107,7 @@ class Shell:
             self._expect_service(error)
         return None
 
-    def family(self, name: str) -> "Family":
+    def family(self, name: str) -> Family:
         """From a JSON file, or built in unless a service is named, or else the service's."""
         from polyrdm.errors import listed
         from polyrdm.family import builtin_families, read_family

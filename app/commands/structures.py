@@ -44,7 +44,7 @@ def delete(id: str, shell: Shell) -> None:
     shell.show({"deleted": id}, f"deleted {id}")
 
 
-def _row(entry: "StructureEntry") -> dict[str, object]:
+def _row(entry: StructureEntry) -> dict[str, object]:
     return entry.model_dump() | {"created": display.moment(entry.created)}
 
 

@@ -50,7 +50,7 @@ class Supervisor:
             process.kill()
             process.wait()
 
-    def _start(self, queue: Queue, number: int) -> "subprocess.Popen[bytes]":
+    def _start(self, queue: Queue, number: int) -> subprocess.Popen[bytes]:
         settings = self._settings
         # A small prediction gains little from a second thread, and would wait for it on a busy machine.
         threads = str(1 if queue == "fast" else settings.threads)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from polyrdm.dataset import Dataset
 
 
-def dataset_record(dataset_id: str, name: str, dataset: "Dataset", file: StoredFile) -> DatasetRecord:
+def dataset_record(dataset_id: str, name: str, dataset: Dataset, file: StoredFile) -> DatasetRecord:
     parts = [
         {"sequence": part.sequence, "rows": len(part), "n_orbitals": int(part.sizes.sum())}
         | ({} if dataset.family else {"formula": part.structure.name})

@@ -36,7 +36,7 @@ class Geometry:
     distances: Floats
 
     @classmethod
-    def of(cls, chain: Chain, distances: Floats) -> "Geometry":
+    def of(cls, chain: Chain, distances: Floats) -> Geometry:
         return cls(chain.sequence, chain.nominal, distances)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _WINDOW = 60
 
 
-def check_sequence(info: "AxialInfo", sequence: tuple[str, ...], field: str = "sequence") -> None:
+def check_sequence(info: AxialInfo, sequence: tuple[str, ...], field: str = "sequence") -> None:
     """`field` is what the user gave, the sequence or the monomer count."""
     unknown = _unknown_block(info, sequence)
     if len(sequence) < info.shortest_chain or unknown is not None:
@@ -46,12 +46,12 @@ def check_sequence(info: "AxialInfo", sequence: tuple[str, ...], field: str = "s
         )
 
 
-def serves(info: "AxialInfo", sequence: tuple[str, ...]) -> bool:
+def serves(info: AxialInfo, sequence: tuple[str, ...]) -> bool:
     long_enough = len(sequence) >= info.shortest_chain
     return long_enough and info.domain.unseen(sequence) is None and _unknown_block(info, sequence) is None
 
 
-def _monomer_counts(info: "AxialInfo", longer_than: int) -> range:
+def _monomer_counts(info: AxialInfo, longer_than: int) -> range:
     """Of the regular chains longer than so many blocks, up to the shortest in training."""
     family, period = info.family, len(info.family.repeat)
     trained = min(len(sequence) for dataset in info.datasets for sequence in dataset.sequences)
@@ -60,7 +60,7 @@ def _monomer_counts(info: "AxialInfo", longer_than: int) -> range:
     return range(start, stop, family.monomers_per_repeat) if longer_than < trained else range(0)
 
 
-def _unknown_block(info: "AxialInfo", sequence: tuple[str, ...]) -> Place | None:
+def _unknown_block(info: AxialInfo, sequence: tuple[str, ...]) -> Place | None:
     """The first block of a 1-RDM that the paper's model would need and has no type for."""
     if info.method != "paper":
         return None

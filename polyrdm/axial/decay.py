@@ -23,7 +23,7 @@ class Decay(Spec):
     ratio: float
 
     @classmethod
-    def measure(cls, matrices: Iterable[BlockSparse]) -> "Decay":
+    def measure(cls, matrices: Iterable[BlockSparse]) -> Decay:
         squares, counts, largest = np.zeros((3, MAX_REACH + 1))
         for matrix in matrices:
             layout = matrix.layout

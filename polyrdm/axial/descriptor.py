@@ -80,7 +80,7 @@ class Descriptor:
     terms: Ints
 
     @classmethod
-    def of_paper(cls, blocks: int, quadratic_spread: int, cubic_spread: int) -> "Descriptor":
+    def of_paper(cls, blocks: int, quadratic_spread: int, cubic_spread: int) -> Descriptor:
         """1, each distance between so many blocks, and the products of two or three that are near enough."""
         numbers: dict[tuple[int, ...], int] = {(): 0}
         spreads = {1: 0, 2: quadratic_spread, 3: cubic_spread}
@@ -109,7 +109,7 @@ class Descriptor:
             np.multiply(features.take(parents, axis=0), values.take(variables, axis=0), out=features[span])
         return features
 
-    def keeping(self, wanted: NDArray[np.bool_]) -> tuple["Descriptor", Ints]:
+    def keeping(self, wanted: NDArray[np.bool_]) -> tuple[Descriptor, Ints]:
         """Only the wanted terms and those they are built from, with their numbers in this descriptor."""
         wanted = wanted | (np.arange(len(wanted)) == 0)
         for span, parents, _ in reversed(self._orders):

@@ -33,7 +33,7 @@ class Domain(Spec):
     mean_strain: tuple[float, float]
 
     @classmethod
-    def around(cls, data: Sequence[tuple[Chain, Floats]], operations: Sequence[Operation]) -> "Domain":
+    def around(cls, data: Sequence[tuple[Chain, Floats]], operations: Sequence[Operation]) -> Domain:
         """From each training sequence and its distances, [rows, blocks - 1] in ångström."""
 
         def kind(names: Sequence[str]) -> tuple[str, ...]:
@@ -99,7 +99,7 @@ class Domain(Spec):
             )
 
 
-def _triples(sequence: Sequence[str]) -> "zip[tuple[str, str, str]]":
+def _triples(sequence: Sequence[str]) -> zip[tuple[str, str, str]]:
     return zip(sequence, sequence[1:], sequence[2:], strict=False)
 
 

@@ -53,7 +53,7 @@ class Scheme:
     period: int
 
     @classmethod
-    def of(cls, settings: Settings, family: Family, lengths: Sequence[int]) -> "Scheme":
+    def of(cls, settings: Settings, family: Family, lengths: Sequence[int]) -> Scheme:
         """From resolved settings, and the number of blocks in each training sequence."""
         length = max(lengths) if settings.scheme == "whole" else min(lengths)
         return cls(settings.scheme or "open", settings.r_c or 0, length, len(family.repeat))

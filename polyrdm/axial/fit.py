@@ -22,7 +22,7 @@ class Packed:
     data: bytes
 
     @classmethod
-    def of(cls, array: Floats) -> "Packed":
+    def of(cls, array: Floats) -> Packed:
         planes = np.ascontiguousarray(array, "<f4").view(np.uint8).reshape(-1, 4).T
         return cls(array.shape, zlib.compress(planes.tobytes(), level=4))
 
@@ -47,7 +47,7 @@ class Fit:
     @classmethod
     def compressed(
         cls, descriptor: Descriptor, posterior: Posterior, samples: Samples, tolerance: float
-    ) -> "Fit":
+    ) -> Fit:
         """Keep only the directions, terms and bits that move an element by about `tolerance`."""
         gram, elements = posterior.normal.gram, len(samples.mean)
         budget = tolerance**2 * elements

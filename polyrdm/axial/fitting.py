@@ -31,7 +31,7 @@ class Samples:
     basis: Floats
 
     @classmethod
-    def collect(cls, values: Singles, chunks: Iterable[Floats], tolerance: float) -> "Samples":
+    def collect(cls, values: Singles, chunks: Iterable[Floats], tolerance: float) -> Samples:
         """From chunks of blocks, [samples, elements], of which only one is held at a time."""
         scores: list[Floats] = []
         for blocks in chunks:

@@ -85,7 +85,7 @@ class AxialModel(Model):
             _save_fits(file.create_group(target), assembler)
 
     @classmethod
-    def read(cls, file: h5py.File, info: AxialInfo) -> "AxialModel":
+    def read(cls, file: h5py.File, info: AxialInfo) -> AxialModel:
         symmetry, scheme = Symmetry(info.family, info.level, file["symmetries"][:]), info.scheme
         assemblers = {
             target: Assembler(

@@ -112,7 +112,7 @@ class Prior:
     @classmethod
     def initial(
         cls, variables: Ints, kinds: Ints, span: int, present: NDArray[np.bool_], scale: float
-    ) -> "Prior":
+    ) -> Prior:
         return cls(variables, kinds, span, present, scale, _hyperprior(len(kinds))[0])
 
     def widths(self, factors: Ints) -> Floats:
@@ -121,7 +121,7 @@ class Prior:
         logs = self.slopes[: len(_TRAITS)] @ self._traits(factors) + of_variables
         return np.asarray(self.scale * np.exp(logs.clip(-60, 5)))
 
-    def updated(self, factors: Ints, squares: Floats, determined: Floats) -> "Prior":
+    def updated(self, factors: Ints, squares: Floats, determined: Floats) -> Prior:
         """MacKay's step towards the greatest evidence.
 
         `squares` are the fitted terms' squared norms, and `determined` the share of each that the data fixed.

@@ -55,7 +55,9 @@ def _reframed(tensor: BlockSparse, found: Recognised, level: Level) -> BlockSpar
     sizes, members = atom_sizes(chain, level), []
     for first, last in zip(chain.first_atoms, chain.first_atoms[1:], strict=False):
         stops = sizes[first:last].cumsum()
-        members.append([*zip(order[first:last], map(slice, stops - sizes[first:last], stops), strict=True)])
+        members.append(
+            [*zip(order[first:last], map(slice, stops - sizes[first:last], stops, strict=True), strict=True)]
+        )
     blocks: dict[Place, Floats] = {}
     for place, values in tensor.blocks():
         for block in place:

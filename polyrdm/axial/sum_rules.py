@@ -95,7 +95,7 @@ class Contraction:
         return change
 
     def _residual_trace(self) -> float:
-        return float(sum(map(np.vdot, self._residual.strips(), self._overlap.strips())))
+        return float(sum(map(np.vdot, self._residual.strips(), self._overlap.strips(), strict=True)))
 
 
 def _contraction_target(rdm1: BlockSparse, overlap: BlockSparse, width: int = 0) -> Band:

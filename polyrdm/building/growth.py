@@ -74,7 +74,7 @@ class _Coil:
         lows, highs = (
             np.floor(each / _CELL).astype(int) for each in (points.min(axis=0), points.max(axis=0))
         )
-        cells = product(*map(range, lows - 1, highs + 2))
+        cells = product(*map(range, lows - 1, highs + 2, strict=True))
         near = np.array([atom for cell in cells for atom in self._cells.get(cell, ())], int)
         room = (self._radii[own, None] + self._radii[near]) * (
             self._ahead[own, None] - self._behind[near] > 3

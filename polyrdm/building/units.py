@@ -60,7 +60,7 @@ class Unit:
         """The atoms on its backbone."""
         return int(self.depths[HEAD][self.joints[TAIL]]) if len(self.stars) == 2 else 1
 
-    def usual_end(self, side: int) -> "Unit":
+    def usual_end(self, side: int) -> Unit:
         """For that star: hydroxyl if it makes an acid or a silanol, and otherwise hydrogen."""
         is_acid = (self.atoms[self.joints[side]],) in self.mol.GetSubstructMatches(_TAKES_HYDROXYL)
         return end_group("*O" if is_acid else "*[H]", side)

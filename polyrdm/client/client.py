@@ -52,17 +52,17 @@ class Client(AbstractContextManager["Client"]):
         self._connection.http.close()
 
     @takes(requests.PredictionSpec, but="conformations")
-    def predict(self, model: str, **fields: Any) -> "Result":
+    def predict(self, model: str, **fields: Any) -> Result:
         """The density matrices. For several conformations or frames at once, use `submit.prediction`."""
         return self.submit.prediction(model, **fields).load()
 
     @takes(requests.RelaxationSpec)
-    def relax(self, model: str, **fields: Any) -> "Result":
+    def relax(self, model: str, **fields: Any) -> Result:
         """The prediction at the least energy: free, at a `length` in ångström, or under `tension_nn`."""
         return self.submit.relaxation(model, **fields).load()
 
     @takes(requests.ReferenceSpec)
-    def reference(self, family: str | None = None, **fields: Any) -> "Result":
+    def reference(self, family: str | None = None, **fields: Any) -> Result:
         """A converged HF, DFT or CCSD calculation."""
         return self.submit.reference(family, **fields).load()
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -17,7 +17,6 @@ from polyrdm.progress_bar import progress_bar
 from polyrdm.types import plain
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 FIRST_CONTACT_SECONDS = 5
 """A service that has never answered is more likely absent than restarting."""
@@ -103,7 +102,7 @@ class Connection:
             page = self.get(path, **parameters, cursor=page["next"])
             yield from page["items"]
 
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def persist[T](self, attempt: Callable[[], T]) -> T:
         """Attempt again, with growing pauses, until the service has outlasted our patience."""
         pause, waited = 0.05, 0.0
         while True:

@@ -24,7 +24,7 @@ _POLL_SECONDS = 1
 class JobFailed(CalculationError):
     """A job failed or was cancelled. `job` can show its log, or be retried."""
 
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: Job) -> None:
         error = job.state.error
         super().__init__(f"job {job.id} {job.status}" + (f": {error.detail}" if error else ""))
         self.job = job
@@ -80,19 +80,19 @@ class Job:
         """Each attempt's error, and PySCF's output."""
         return self._connection.request("GET", self._route("log")).text
 
-    def rows(self, status: Status | None = None) -> Iterator["Job"]:
+    def rows(self, status: Status | None = None) -> Iterator[Job]:
         """A dataset job's conformations, which are jobs of their own."""
         answers = self._connection.items(self._route("rows"), status=status)
         return (Job(self._connection, answer) for answer in answers)
 
-    def load(self) -> "Result":
+    def load(self) -> Result:
         """The matrices of a prediction, relaxation or reference, with the job's result as their summary."""
         with self._opened() as file:
             if file.frames.is_batch:
                 raise InputError("conformations", f"job {self.id} is a batch; call its load_batch()")
             return replace(file.result(), summary=self.wait())
 
-    def load_batch(self) -> list["Result"]:
+    def load_batch(self) -> list[Result]:
         """One result for each conformation. All share the batch's summary."""
         with self._opened() as file:
             return [replace(file.result(row), summary=self.wait()) for row in file.rows(None)]
@@ -126,7 +126,7 @@ class Job:
         return dict(self._connection.get(self._route("heat_map"), first=first, count=count, row=row))
 
     @contextmanager
-    def _opened(self) -> Iterator["ResultFile"]:
+    def _opened(self) -> Iterator[ResultFile]:
         from polyrdm.result.file import ResultFile
 
         with TemporaryDirectory() as folder, ResultFile(self.download(Path(folder, "result.h5"))) as file:

@@ -35,7 +35,7 @@ _GRADIENT_TOLERANCE = 2e-3
 _OTHER_PROGRAM, _SAME_PROGRAM, _OTHER_LEVEL = 5e-6, 2e-7, 1e-4
 
 
-def verify(dataset: "Dataset", progress: Progress, strict: bool) -> None:
+def verify(dataset: Dataset, progress: Progress, strict: bool) -> None:
     dataset.level.check_computable()
     _check_geometries(dataset)
     densities = np.empty(len(dataset))
@@ -71,7 +71,7 @@ def verify(dataset: "Dataset", progress: Progress, strict: bool) -> None:
         _recompute(dataset, row, _SAME_PROGRAM if strict else _OTHER_PROGRAM)
 
 
-def _check_geometries(dataset: "Dataset") -> None:
+def _check_geometries(dataset: Dataset) -> None:
     if dataset.family:
         check_family(dataset.family)
         for part in dataset.parts:
@@ -81,7 +81,7 @@ def _check_geometries(dataset: "Dataset") -> None:
             raise InputError(f"positions[{row}]", flaw.message)
 
 
-def row_cost(dataset: "Dataset", row: int) -> Cost:
+def row_cost(dataset: Dataset, row: int) -> Cost:
     return energy_cost(dataset.structure(row), dataset.level, dataset.cumulant_range)
 
 
@@ -89,7 +89,7 @@ def is_affordable(cost: Cost) -> bool:
     return cost.seconds < AFFORDABLE.seconds and cost.memory_bytes < AFFORDABLE.memory_bytes
 
 
-def _precision(dataset: "Dataset", row: int) -> float:
+def _precision(dataset: Dataset, row: int) -> float:
     return float(np.finfo(dataset.locate(row)[0].arrays["rdm1_tril"].dtype).eps)
 
 
@@ -99,7 +99,7 @@ def _density_at_nuclei(mol: gto.Mole, rdm1: Floats) -> float:
     return float(np.vdot(values @ rdm1, values))
 
 
-def _residuals(dataset: "Dataset", values: Floats) -> tuple[Floats, list[int]]:
+def _residuals(dataset: Dataset, values: Floats) -> tuple[Floats, list[int]]:
     """What is left of `values` [rows, any] after a fit to each row's blocks and strains, and the rows that
     are too unlike the others to be judged so."""
     rows = np.concatenate([part.rows for part in dataset.parts])
@@ -119,7 +119,7 @@ def _residuals(dataset: "Dataset", values: Floats) -> tuple[Floats, list[int]]:
     return residuals, np.flatnonzero(leverage > 0.99).tolist()
 
 
-def _recompute(dataset: "Dataset", row: int, tolerance: float) -> None:
+def _recompute(dataset: Dataset, row: int, tolerance: float) -> None:
     level, rdm1, stored = dataset.level, dataset.rdm1(row), dataset.energies[row]
     field, rounding = mean_field(molecule(dataset.structure(row), level), level), _precision(dataset, row)
     solution = nearest_solution(field, rdm1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
-from typing import TypeVar
 
 import h5py
 import numpy as np
@@ -25,7 +24,6 @@ from polyrdm.structure.elements import ELEMENTS
 from polyrdm.types import Floats, Ints, Progress, Spec, no_progress
 
 ALL = slice(None)
-_Spec = TypeVar("_Spec", bound=Spec)
 _FAMILY, _LEVEL = TypeAdapter(Family), TypeAdapter[Level](StoredLevel)
 
 
@@ -256,7 +254,7 @@ class Dataset(Hdf5Reader):
             raise InputError(name, "this attribute should be a whole number, zero or more")
         return None if value is None else int(value)
 
-    def _json_attribute(self, name: str, kind: TypeAdapter[_Spec]) -> _Spec:
+    def _json_attribute[S: Spec](self, name: str, kind: TypeAdapter[S]) -> S:
         try:
             return kind.validate_json(text_attribute(self._file, name))
         except ValidationError as error:

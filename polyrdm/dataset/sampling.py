@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from secrets import randbelow
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
@@ -18,10 +18,9 @@ from polyrdm.types import Spec
 
 MAX_DISTANCES = 1_000_000
 _SEEDS = 2**32
-_Sampling = TypeVar("_Sampling", bound=Sampling)
 
 
-def seeded(spec: _Sampling) -> _Sampling:
+def seeded[S: Sampling](spec: S) -> S:
     """With the seed that will be used, so that it can be recorded."""
     drawn = spec.count is not None and spec.seed is None and not spec.given
     return spec.model_copy(update={"seed": randbelow(_SEEDS)}) if drawn else spec

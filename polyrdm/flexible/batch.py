@@ -67,6 +67,7 @@ class Batch:
             np.reshape,
             np.split(half, np.cumsum(self._sizes**2)[:-1]),
             zip(self._sizes, self._sizes, strict=True),
+            strict=True,
         )
         return (amplitudes, half), list(zip(np.split(amplitudes, self._cuts[:-1]), squares, strict=True))
 

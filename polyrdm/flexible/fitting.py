@@ -110,7 +110,10 @@ class Coordinates:
 
     def spreads(self, vector: Floats) -> dict[Class, np.ndarray]:
         parts = self.split(vector.astype(np.float32))
-        return {name: stacked(list(map(np.matmul, own, self._patterns[name]))) for name, own in parts.items()}
+        return {
+            name: stacked(list(map(np.matmul, own, self._patterns[name], strict=True)))
+            for name, own in parts.items()
+        }
 
     def weights(self, vector: Floats) -> dict[Class, list[Floats]]:
         """By order, [features, channels]."""

@@ -38,7 +38,7 @@ class Errors(Spec):
     def usual(self, structure: Structure) -> Floats:
         return np.array(list(map(self.by_element.__getitem__, structure.elements)))
 
-    def times(self, factor: float) -> "Errors":
+    def times(self, factor: float) -> Errors:
         usual = {element: factor * square for element, square in self.by_element.items()}
         return Errors(by_element=usual, by_leverage=factor * self.by_leverage)
 

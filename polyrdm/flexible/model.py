@@ -47,7 +47,7 @@ class FlexibleModel(Model):
 
     def stream(
         self, frames: Frames, purified: bool, extrapolate: bool, properties: Collection[str] = ()
-    ) -> "FlexibleStream":
+    ) -> FlexibleStream:
         return FlexibleStream(self, frames, extrapolate, "spectrum" in properties)
 
     def has_seen(self, structure: Structure) -> bool:
@@ -72,7 +72,7 @@ class FlexibleModel(Model):
         file.create_dataset("weights", data=np.concatenate(arrays, axis=None), fletcher32=True)
 
     @classmethod
-    def read(cls, file: h5py.File, info: FlexibleInfo) -> "FlexibleModel":
+    def read(cls, file: h5py.File, info: FlexibleInfo) -> FlexibleModel:
         shapes = file["shapes"][:]
         pieces = iter(np.split(file["weights"][:], shapes.prod(axis=2).cumsum()[:-1]))
         weights = {

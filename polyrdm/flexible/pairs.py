@@ -41,7 +41,7 @@ def element_of(atom_type: str) -> str:
 
 
 def atom_types(structure: Structure) -> list[str]:
-    return list(map("{}{}".format, structure.elements, degrees(structure).tolist()))
+    return list(map("{}{}".format, structure.elements, degrees(structure).tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Pairs:
     axes: Floats
 
     @classmethod
-    def of(cls, structure: Structure) -> "Pairs":
+    def of(cls, structure: Structure) -> Pairs:
         count, positions = len(structure.numbers), structure.positions
         near = pairs_within(positions, np.full(count, CUTOFF / 2))
         first, second = np.divmod(np.sort(np.append(near @ [count, 1], near @ [1, count])), count)

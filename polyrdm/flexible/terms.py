@@ -178,7 +178,9 @@ class Places:
 
     def take(self, amplitudes: np.ndarray, half: np.ndarray, group: Group) -> np.ndarray:
         """[values, pairs]: the transpose of `add`, but for the weights and features."""
-        moved, own, shared, taken = map(np.take, (amplitudes, half, half, amplitudes), self._of(group))
+        moved, own, shared, taken = map(
+            np.take, (amplitudes, half, half, amplitudes), self._of(group), strict=True
+        )
         moved[CARRIER] -= taken
         return group.about_axes((moved, own, shared))
 

@@ -260,7 +260,10 @@ def _with_draws(
     """The weights as `Operator` holds them."""
     random, found = np.random.default_rng(0), dict[Class, list[np.ndarray]]()
     for name, by_order in coordinates.weights(vector).items():
-        found[name], by_order = [], list(map(np.add, by_order, start.get(name, [0] * len(by_order))))
+        found[name], by_order = (
+            [],
+            list(map(np.add, by_order, start.get(name, [0] * len(by_order)), strict=True)),
+        )
         for weights, each in zip(by_order, coordinates.whitenings[name], strict=True):
             widths = np.sqrt(len(each.channels) / DRAWS / (each.squares.clip(0) + ridge))
             draws = each.axes * widths @ random.normal(size=(len(widths), DRAWS))

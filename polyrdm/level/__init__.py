@@ -40,7 +40,7 @@ class Level(LevelFields):
         if self.functional and (fault := functionals.fault(self.method)):
             raise InputError("level.method", fault)
 
-    def covering(self, species: frozenset[str]) -> "Level":
+    def covering(self, species: frozenset[str]) -> Level:
         """This level with the core potential that the elements need, if it has functions for them all."""
         elements = sorted(species)
         for field, name in (("basis", self.basis), ("auxbasis", self.auxbasis)):

@@ -57,7 +57,7 @@ def _parts(name: str) -> dict[int, ctypes.c_void_p]:
     """Libxc's functionals by their numbers. PySCF keeps them alive."""
     try:
         return dict(libxc._get_xc(pyscf_name(name)).obj_by_id()) if _NAME.fullmatch(name) else {}
-    except (KeyError, ValueError, NotImplementedError):
+    except KeyError, ValueError, NotImplementedError:
         return {}
 
 

@@ -24,7 +24,7 @@ class Normal:
     moments: Floats
     squares: float
 
-    def of(self, terms: Ints) -> "Normal":
+    def of(self, terms: Ints) -> Normal:
         return Normal(self.count, self.gram.take(terms, 0).take(terms, 1), self.moments[terms], self.squares)
 
 

@@ -57,7 +57,7 @@ class Layout:
     @classmethod
     def band(
         cls, sizes: Sequence[int] | Ints, rank: int, reach: int | None, first: range | None = None
-    ) -> "Layout":
+    ) -> Layout:
         """Every block that spans at most `reach` steps (None: all), or only those that start in `first`."""
         count = len(sizes)
         shapes = patterns(rank, count - 1 if reach is None else min(reach, count - 1))
@@ -66,7 +66,7 @@ class Layout:
         return cls(np.asarray(sizes), places[places.max(axis=1) < count])
 
     @classmethod
-    def join(cls, pieces: Sequence["Layout"]) -> "Layout":
+    def join(cls, pieces: Sequence[Layout]) -> Layout:
         return cls(pieces[0].sizes, np.concatenate([piece.places for piece in pieces]))
 
     @property
@@ -104,7 +104,7 @@ class Layout:
     def regions(self) -> list[tuple[slice, ...]]:
         """Where each stored block lies in the dense tensor."""
         starts, stops = self.starts[self.places].tolist(), self.starts[self.places + 1].tolist()
-        return [tuple(map(slice, *ends)) for ends in zip(starts, stops, strict=True)]
+        return [tuple(map(slice, *ends, strict=True)) for ends in zip(starts, stops, strict=True)]
 
     @cached_property
     def copies(self) -> Ints:
@@ -143,20 +143,20 @@ class BlockSparse:
     values: Floats
 
     @classmethod
-    def from_dense(cls, dense: Floats, layout: Layout) -> "BlockSparse":
+    def from_dense(cls, dense: Floats, layout: Layout) -> BlockSparse:
         values = np.empty(layout.offsets[-1], dense.dtype)
         for shape, offsets, corners in layout.alike:
             _boxes(values, (prod(shape),))[offsets] = _boxes(dense, shape)[corners].reshape(len(offsets), -1)
         return cls(layout, values)
 
     @classmethod
-    def join(cls, pieces: Sequence["BlockSparse"]) -> "BlockSparse":
+    def join(cls, pieces: Sequence[BlockSparse]) -> BlockSparse:
         if len(pieces) == 1:
             return pieces[0]
         layout = Layout.join([piece.layout for piece in pieces])
         return cls(layout, np.concatenate([piece.values for piece in pieces]))
 
-    def starting_in(self, start: int, stop: int) -> "BlockSparse":
+    def starting_in(self, start: int, stop: int) -> BlockSparse:
         """The piece whose places begin on blocks `start` to `stop - 1`, as a view."""
         layout = self.layout
         first, last = layout.rows[[start, stop]]
@@ -165,7 +165,7 @@ class BlockSparse:
         values = self.values[layout.offsets[first] : layout.offsets[last]]
         return BlockSparse(Layout(layout.sizes, layout.places[first:last]), values)
 
-    def only(self, kept: NDArray[np.bool_]) -> "BlockSparse":
+    def only(self, kept: NDArray[np.bool_]) -> BlockSparse:
         """Without the stored blocks that are not `kept`."""
         layout = self.layout
         values = self.values[np.repeat(kept, np.diff(layout.offsets))]
@@ -200,7 +200,7 @@ class BlockSparse:
         """The dense part that lies on some building blocks, in their order. The others cost no time."""
         layout, order = self.layout, np.argsort(blocks)
         spans = layout.rows[blocks].tolist(), layout.rows[blocks + 1].tolist()
-        stored = np.concatenate(list(map(np.arange, *spans)))
+        stored = np.concatenate(list(map(np.arange, *spans, strict=True)))
         places = order.take(np.searchsorted(blocks[order], layout.places[stored]), mode="clip")
         inside, sizes = (blocks[places] == layout.places[stored]).all(axis=1), layout.sizes[blocks]
         alike = _by_shape(sizes, places[inside], layout.offsets[stored[inside]])

@@ -24,13 +24,13 @@ class Band:
     width: int
 
     @classmethod
-    def zeros(cls, size: int, width: int, precision: DTypeLike = float) -> "Band":
+    def zeros(cls, size: int, width: int, precision: DTypeLike = float) -> Band:
         step = min(size, (2 * width + 1) * TILE)
         memory = np.zeros((size - 1) * step + size, precision)
         return cls(as_strided(memory, (size, size), (step * memory.itemsize, memory.itemsize)), width)
 
     @classmethod
-    def of(cls, tensor: BlockSparse, width: int = 0) -> "Band":
+    def of(cls, tensor: BlockSparse, width: int = 0) -> Band:
         """A symmetric matrix, in a band at least `width` tiles wide."""
         band = cls.zeros(tensor.layout.n_orbitals, max(width, tiles_spanned(tensor.layout)))
         tensor.dense(out=band.matrix)
@@ -40,7 +40,7 @@ class Band:
         """The band, one row of tiles at a time, as views."""
         return (self.matrix[region] for region in self._regions())
 
-    def single(self) -> "Band":
+    def single(self) -> Band:
         """In single precision, whose products take half the time."""
         band = Band.zeros(len(self.matrix), self.width, np.float32)
         for rough, strip in zip(band.strips(), self.strips(), strict=True):
@@ -57,7 +57,7 @@ class Band:
         """The product with dense columns, [m, count]."""
         return np.vstack([self.matrix[rows, columns] @ vectors[columns] for rows, columns in self._regions()])
 
-    def times(self, other: "Band", width: int, symmetric: bool = False) -> "Band":
+    def times(self, other: Band, width: int, symmetric: bool = False) -> Band:
         """The product's tiles within `width`. If it is known to be symmetric, half are computed."""
         size = len(self.matrix)
         product, count = Band.zeros(size, width, self.matrix.dtype), -(-size // TILE)

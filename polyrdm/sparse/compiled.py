@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from inspect import getsourcefile, ismodule
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from zlib import crc32
 
 from llvmlite import ir
@@ -18,26 +18,25 @@ from numba.core import cgutils, event
 
 from polyrdm.threads import own_threads
 
-_Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _FLUSH_TO_ZERO = 0x9FC0
 """The control word of x86's vector units."""
 
 
-def compiled(kernel: _Kernel) -> _Kernel:
+def compiled[K: Callable[..., Any]](kernel: K) -> K:
     """For a kernel that Python calls."""
     # Numba's cache would miss a change in what the kernel takes from other modules.
     given = kernel.__globals__.values()
     names = {each.__name__ if ismodule(each) else getattr(each, "__module__", "") for each in given}
     sources = (getsourcefile(sys.modules[name]) for name in sorted(names) if name.startswith("polyrdm."))
     kernel.__qualname__ += f"_{crc32(b''.join(Path(str(source)).read_bytes() for source in sources)):x}"
-    return cast(_Kernel, njit(cache=True, nogil=True, **_OPTIONS)(kernel))
+    return cast(K, njit(cache=True, nogil=True, **_OPTIONS)(kernel))
 
 
-def inner(kernel: _Kernel) -> _Kernel:
+def inner[K: Callable[..., Any]](kernel: K) -> K:
     """For one that only kernels call. It is cached as a part of them."""
-    return cast(_Kernel, njit(**_INNER)(kernel))
+    return cast(K, njit(**_INNER)(kernel))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

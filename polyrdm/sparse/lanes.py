@@ -7,7 +7,7 @@ where it can prove that safe, at half the width, and with every sum kept in memo
 import operator
 from collections.abc import Callable
 from math import factorial, log, prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -18,8 +18,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from polyrdm.sparse.compiled import inner, intrinsic
 
 LANES = 64
-Lanes: TypeAlias = Any
-Rows: TypeAlias = Any
+type Lanes = Any
+type Rows = Any
 """A vector, and what `rows` gives. They exist only in compiled code."""
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 

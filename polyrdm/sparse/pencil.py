@@ -56,7 +56,7 @@ class Pencil(NamedTuple):
         # Each vector takes the first few nodes, so that together they span the first levels at any size.
         taken = np.arange(_STEPS)[::direction] <= np.arange(SIDE)[:, None] % 4
         shares = np.einsum("psn,pn->sp", mixtures, taken).astype(np.float32)
-        energies, populations = self.ritz(kept(sum(map(np.multiply, seen, shares), 0 * probes)))
+        energies, populations = self.ritz(kept(sum(map(np.multiply, seen, shares, strict=True), 0 * probes)))
 
         duals, weights = applied(applied(probes, self.factor, 0, pool), self.overlap, 0, pool), []
         for group in range(groups.max() + 1):

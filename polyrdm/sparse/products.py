@@ -103,7 +103,7 @@ def times(
 ) -> Strip:
     """The product's columns before `stop`, in any order."""
     least = _OF_A_TERM * negligible if least is None else least
-    parts = min(len(left.columns) // _TILES_TO_A_THREAD + 1, os.cpu_count() or 1)
+    parts = min(len(left.columns) // _TILES_TO_A_THREAD + 1, os.process_cpu_count() or 1)
 
     def part(first: int) -> Strip:
         return _times(left, right, _NOTHING, range(first, stop, parts), least, negligible)

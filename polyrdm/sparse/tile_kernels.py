@@ -33,7 +33,7 @@ class Factor(NamedTuple):
     norms: np.ndarray
 
     @property
-    def transposed(self) -> "Factor":
+    def transposed(self) -> Factor:
         return self._replace(slots=np.negative(self.slots.T, order="C"))
 
 

@@ -23,7 +23,7 @@ class Tiles(NamedTuple):
     slots: np.ndarray
 
     @classmethod
-    def zeros(cls, stored: np.ndarray, side: int, precision: type = float) -> "Tiles":
+    def zeros(cls, stored: np.ndarray, side: int, precision: type = float) -> Tiles:
         """A symmetric matrix, to be added to. `stored` [tiles, tiles] marks those that may be."""
         lower = np.tril(stored)
         slots = np.zeros(stored.shape, np.int32)
@@ -32,7 +32,7 @@ class Tiles(NamedTuple):
         return cls(np.zeros((len(numbers) + 1, side, side), precision), slots)
 
     @classmethod
-    def of(cls, matrix: coo_array, like: "Tiles") -> "Tiles":
+    def of(cls, matrix: coo_array, like: Tiles) -> Tiles:
         """Any matrix, in the shape and precision of another."""
         slots, places = np.zeros_like(like.slots), tuple(np.array(matrix.coords) // like.side)
         slots[places] = 1
@@ -69,7 +69,7 @@ class Tiles(NamedTuple):
             + np.where(slots < 0, column * self.side + row, row * self.side + column)
         )
 
-    def trace_with(self, other: "Tiles") -> float:
+    def trace_with(self, other: Tiles) -> float:
         """That of the product, if both are symmetric."""
         total = 0.0
         for row, (mine, theirs) in enumerate(zip(self.slots, other.slots, strict=True)):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,6 @@ BOND_SLACK = 0.4
 """Ångström. Atoms are bonded up to this far beyond the sum of their covalent radii."""
 _STRAY_SLACK = 0.1
 """More for a hydrogen that would otherwise have no bond: builders leave them far out."""
-_Array = TypeVar("_Array", bound=np.ndarray)
 
 
 class Structure:
@@ -47,11 +46,11 @@ class Structure:
         """What tells one conformation from another."""
         return self.positions
 
-    def at(self, geometry: Floats) -> "Structure":
+    def at(self, geometry: Floats) -> Structure:
         """The same atoms and bonds in another conformation."""
         return Structure(self.elements, geometry, self.bonds)
 
-    def part(self, atoms: Ints) -> "Structure":
+    def part(self, atoms: Ints) -> Structure:
         """Some of the atoms, with their bonds cut."""
         return Structure([ELEMENTS[number - 1] for number in self.numbers[atoms]], self.positions[atoms])
 
@@ -112,7 +111,7 @@ class Frames:
     """The number of the first, among all that were asked for."""
 
     @classmethod
-    def of(cls, structure: Structure, geometries: Floats | None = None) -> "Frames":
+    def of(cls, structure: Structure, geometries: Floats | None = None) -> Frames:
         """A batch, or else the structure alone."""
         is_batch = geometries is not None
         return cls(structure, structure.geometry[None] if geometries is None else geometries, is_batch)
@@ -128,7 +127,7 @@ class Frames:
             raise InputError("structure", f"it has {len(self)} frames, and this takes one")
         return self.structure
 
-    def between(self, start: int, stop: int) -> "Frames":
+    def between(self, start: int, stop: int) -> Frames:
         return replace(self, geometries=self.geometries[start:stop], first=self.first + start)
 
     def gathered(self, answers: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -138,7 +137,7 @@ class Frames:
         )
 
 
-def frozen(array: _Array) -> _Array:
+def frozen[A: np.ndarray](array: A) -> A:
     array.flags.writeable = False
     return array
 

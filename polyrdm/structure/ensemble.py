@@ -24,7 +24,7 @@ class Ensemble:
     touching: str | None = None
 
     @classmethod
-    def checked(cls, frames: Iterable[tuple[Structure, np.ndarray | None]]) -> "Ensemble":
+    def checked(cls, frames: Iterable[tuple[Structure, np.ndarray | None]]) -> Ensemble:
         """From each frame's atoms and cell. Molecules that the cell has wrapped are made whole."""
         from polyrdm.structure.periodic import made_whole
 

@@ -59,7 +59,7 @@ def _extended(line: int, comment: str) -> tuple[tuple[int, int], Floats | None]:
             np.reshape(fields["lattice"], (3, 3), order="F").T.astype(float) if "lattice" in fields else None
         )
         return columns, None if cell is None else cell * np.reshape(fields.get("pbc", True), (-1, 1))
-    except (ValueError, KeyError, AttributeError, TypeError):
+    except ValueError, KeyError, AttributeError, TypeError:
         raise InputError(
             f"line {line}", 'give Properties=species:S:1:pos:R:3, and any Lattice="..." as 9 numbers'
         ) from None

@@ -56,5 +56,5 @@ def _make_real(body):
 def _is_long(wait):
     try:
         return float(wait) > SHORT_WAIT
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return isinstance(wait, list)

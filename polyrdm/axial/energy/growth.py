@@ -25,7 +25,7 @@ class Growth:
     of_length: float
 
     @classmethod
-    def of(cls, info: AxialInfo, chain: Chain) -> "Growth":
+    def of(cls, info: AxialInfo, chain: Chain) -> Growth:
         sampled = {join: info.domain.sampled(join) for join in info.family.joins}
         means, spreads = np.array([sampled[join] for join in pairwise(chain.sequence)]).T
         joins = np.array([len(sequence) - 1 for data in info.datasets for sequence in data.sequences])

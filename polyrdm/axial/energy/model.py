@@ -89,7 +89,7 @@ class EnergyFit:
     rmse: float | None
 
     @classmethod
-    def fit(cls, samples: Sequence[Energies]) -> "EnergyFit":
+    def fit(cls, samples: Sequence[Energies]) -> EnergyFit:
         samples = _thinned(samples)
         family = samples[0][0].family
         ties, join_ties = Ties(family), Ties(family)
@@ -142,7 +142,7 @@ class EnergyFit:
         group.attrs.update(joins=json.dumps(self.joins), rmse=json.dumps(self.rmse))
 
     @classmethod
-    def load(cls, group: h5py.Group) -> "EnergyFit":
+    def load(cls, group: h5py.Group) -> EnergyFit:
         keys = [(tuple(product), word) for product, word in json.loads(group["keys"][:].tobytes())]
         weights = dict(zip(keys, group["weights"][:].tolist(), strict=True))
         joins, rmse = json.loads(group.attrs["joins"]), json.loads(group.attrs["rmse"])

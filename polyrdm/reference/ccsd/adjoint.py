@@ -17,7 +17,7 @@ class Node:
     """A tensor's place in the graph. It holds no value, so only what a pullback needs stays in memory."""
 
     shape: tuple[int, ...]
-    edges: tuple["Edge", ...]
+    edges: tuple[Edge, ...]
 
 
 @dataclass(frozen=True)
@@ -36,28 +36,28 @@ class Tensor:
         self.value = value
         self.node = Node(value.shape, edges)
 
-    def __add__(self, other: "Tensor") -> "Tensor":
+    def __add__(self, other: Tensor) -> Tensor:
         return Tensor(self.value + other.value, Edge(self.node, np.asarray), Edge(other.node, np.asarray))
 
-    def __sub__(self, other: "Tensor") -> "Tensor":
+    def __sub__(self, other: Tensor) -> Tensor:
         return Tensor(self.value - other.value, Edge(self.node, np.asarray), Edge(other.node, np.negative))
 
-    def __rmul__(self, factor: float) -> "Tensor":
+    def __rmul__(self, factor: float) -> Tensor:
         return Tensor(factor * self.value, Edge(self.node, lambda bar: factor * bar))
 
-    def __getitem__(self, index: Index) -> "Tensor":
+    def __getitem__(self, index: Index) -> Tensor:
         return Tensor(self.value[index], Edge(self.node, np.asarray, index))
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         before = self.value.shape
         return Tensor(self.value.reshape(shape), Edge(self.node, lambda bar: bar.reshape(before)))
 
-    def transpose(self, *axes: int) -> "Tensor":
+    def transpose(self, *axes: int) -> Tensor:
         return Tensor(
             self.value.transpose(axes), Edge(self.node, lambda bar: bar.transpose(np.argsort(axes)))
         )
 
-    def contiguous(self) -> "Tensor":
+    def contiguous(self) -> Tensor:
         return Tensor(np.ascontiguousarray(self.value), Edge(self.node, np.asarray))
 
 
