@@ -24,12 +24,10 @@ OTHER_LEVEL = ["--method", "pbe0", "--basis", "def2-svp"]
 # What is learned from, with any options, and the oligomer.
 CASES = {
     "rubber": (["naturalrubber.pdb"], "C" + r"/C=C(/C)CC" * 4 + r"/C=C(/C)C"),
-    "pet": (["PET.pdb"], "OCCO" + "C(=O)c1cccc(c1)C(=O)OCCO" * 2 + "C(=O)c1cccc(c1)C(=O)O"),
+    "pet": (["PET.pdb"], "CO" + "C(=O)c1cccc(c1)C(=O)OCCO" * 2 + "C(=O)c1cccc(c1)C(=O)O"),
     "polystyrene": (["atactic_styrene.pdb"], "CC(c1ccccc1)" * 4 + "C"),
     "pvdf": (["[*]CC([*])(F)F"], "CC(F)(F)" * 10 + "C"),
     "pvc-pbe0": (["[*]CC([*])Cl", *OTHER_LEVEL], "CC(Cl)" * 10 + "C"),
-    "pdms": (["[*]O[Si]([*])(C)C"], "O[Si](C)(C)" * 6 + "O"),
-    "polysulfide": (["[*]CC(C)S[*]"], "CC(C)S" * 6 + "CCC"),
 }
 
 

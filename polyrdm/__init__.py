@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from polyrdm.in_process import predict as predict
     from polyrdm.in_process import relax as relax
     from polyrdm.in_process import scan as scan
+    from polyrdm.in_process import trajectory as trajectory
     from polyrdm.models import load_model as load_model
     from polyrdm.result import Result as Result
     from polyrdm.structure import Structure as Structure
@@ -36,7 +37,9 @@ _HOMES = {
     "read_structures": "structure.reading",
     "load_model": "models",
     **dict.fromkeys(["CalculationError", "InputError"], "errors"),
-    **dict.fromkeys(["energies", "learn", "load_result", "predict", "relax", "scan"], "in_process"),
+    **dict.fromkeys(
+        ["energies", "learn", "load_result", "predict", "relax", "scan", "trajectory"], "in_process"
+    ),
 }
 
 if not TYPE_CHECKING:

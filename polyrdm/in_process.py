@@ -10,13 +10,14 @@ from polyrdm.family import Family
 from polyrdm.model import Model
 from polyrdm.models import load_model
 from polyrdm.prediction import run_prediction
-from polyrdm.requests import BatchSpec, LearningSpec, PredictionSpec, RelaxationSpec, takes
+from polyrdm.requests import BatchSpec, LearningSpec, PredictionSpec, RelaxationSpec, TrajectorySpec, takes
 from polyrdm.result import Result
 from polyrdm.result.file import ResultFile
-from polyrdm.structure import Structure
 from polyrdm.structure.ensemble import Ensemble
-from polyrdm.structure.reading import read_structures
+from polyrdm.structure.reading import ensemble_of, read_structures
 from polyrdm.subject import Subject
+from polyrdm.table import Columns, columns
+from polyrdm.tabulation import run_trajectory
 
 
 def load_result(path: Path | str, row: int = 0) -> Result:
@@ -35,6 +36,12 @@ def predict(model: Model | Path | str, **fields: Any) -> Result:
             "structure", f"it has {count} frames; call predict with each of read_structures(path)"
         )
     return run_prediction(load_model(model), spec).result()
+
+
+@takes(TrajectorySpec, but="matrices")
+def trajectory(model: Model | Path | str, **fields: Any) -> Columns:
+    """The `properties` of the frames that `select` picks, as arrays with a row for each."""
+    return columns(run_trajectory(load_model(model), request(TrajectorySpec, fields)).summary)
 
 
 @takes(RelaxationSpec)
@@ -81,13 +88,14 @@ def learn(
 
 
 def request[S: Subject](kind: type[S], fields: dict[str, Any]) -> S:
-    """With no service, `structure` may be a file's path or a `Structure`, and `family` a `Family`."""
+    """With no service, `structure` may be a path or what `ensemble_of` takes, and `family` a `Family`."""
     structure, family = fields.get("structure"), fields.get("family")
     family = family if isinstance(family, Family) else None
-    if isinstance(structure, Structure):
-        structure = Ensemble.checked([(Structure(structure.elements, structure.positions), None)])
-    elif isinstance(structure, Path | str):
-        structure = read_structures(structure)
+    structure = (
+        read_structures(structure)
+        if isinstance(structure, Path | str)
+        else ensemble_of(structure) or structure
+    )
     names = ({"structure": "given"} if isinstance(structure, Ensemble) else {}) | (
         {"family": family.name} if family else {}
     )

@@ -16,15 +16,15 @@ from polyrdm.properties import check_properties, compute_properties, local_energ
 from polyrdm.properties.energy import energy, outermost_energy
 from polyrdm.properties.spectrum import edge_error
 from polyrdm.requests import BatchSpec, PredictionSpec, Property
-from polyrdm.result import Result, Sink, TensorName, conventions
+from polyrdm.result import Result, Sink, TensorName, conventions, residue_names
 from polyrdm.result.file import FileSink, ResultFile
 from polyrdm.sparse import Layout
 from polyrdm.structure import Frames, Structure
+from polyrdm.table import OF_ALL_FRAMES
 from polyrdm.types import Floats, Progress, no_progress
 
 MAX_RESULT_BYTES = 64 * 2**30
 _BYTES_AT_ONCE = 2**27
-_OF_ALL_FRAMES = "n_orbitals", "n_electrons", "purified", "warnings", "conventions"
 
 
 def predict(
@@ -115,20 +115,22 @@ def run_part(
 
 
 def join_parts(frames: Frames, parts: Sequence[Path], path: Path) -> dict[str, Any]:
-    """The file and the summary that `run_prediction` would have made."""
+    """The file and the summary that one run of all the frames would have made."""
     with ResultFile(parts[0]) as first:
         level, by_frame, summary, done = first.level, first.by_frame, first.summary, 0
-    by_key: dict[str, list[Any]] = {key: [] for key in summary if key not in _OF_ALL_FRAMES}
+    by_key: dict[str, list[Any]] = {}
     names: list[TensorName] = ["rdm1", "cumulant"] if level.correlated else ["rdm1"]
     with FileSink(frames, level, path, by_frame) as sink:
         for part in parts:
             with ResultFile(part) as file:
                 for row, name in product(file.rows(None), names):
-                    for piece in file.pieces(name, row):
+                    for piece in file.pieces(name, row) if file.holds(name, row) else ():
                         sink.append(name, piece, done + row)
+                for key in (file.summary | by_key).keys() - set(OF_ALL_FRAMES):
+                    by_key.setdefault(key, [None] * done).extend(
+                        file.summary.get(key, [None] * len(file.frames))
+                    )
                 done += len(file.frames)
-                for key, values in by_key.items():
-                    values += file.summary[key]
         sink.summary = summary | by_key
     return dict(sink.summary)
 
@@ -161,13 +163,14 @@ def predict_frames(
         for row, summary in enumerate(summaries):
             summary |= _properties(model, sink.result(row), purified, others) if others else {}
             if "spectrum" in summary:
-                summary["spectrum"]["edge_rmse"] = edge_error(summary["estimated_rmse"], sizes.sum())
+                summary["spectrum"]["edge_rmse"] = edge_error(summary["estimated_rmse"], int(sizes.sum()))
         sink.summary = {
             "n_orbitals": int(sizes.sum()),
             "n_electrons": n_electrons(structure, level),
             "purified": purified,
             "warnings": info.warnings,
             "conventions": conventions(level),
+            **residue_names(structure),
             **frames.gathered(summaries),
             **(known or {}),
         }

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from polyrdm.errors import listed
 from polyrdm.family import MAX_BLOCKS
@@ -24,6 +24,7 @@ Property = Literal[
     "local_energy",
     "dipole",
     "charges",
+    "esp_charges",
     "bond_orders",
     "levels",
     "spectrum",
@@ -68,6 +69,39 @@ class BatchSpec(Subject):
 
 class PredictionSpec(Purifying, Properties, BatchSpec):
     pass
+
+
+class TrajectorySpec(Properties, Subject):
+    select: Annotated[str, StringConstraints(pattern=r"^[-0-9:, ]+$", max_length=10**5)] | None = Field(
+        None,
+        description="The frames, such as 0:1000:10 or 3,7,-1, counted from 0 as in Python; by default all",
+    )
+    matrices: bool = Field(False, description="Whether to keep each frame's matrices")
+    extrapolate: bool = Field(False, description="Whether to allow a geometry outside the model's range")
+
+    @field_validator("select", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> object:
+        return ",".join(map(str, given)) if isinstance(given, list) else given
+
+
+class FileOptions(Spec):
+    """Of the formats that can hold more than one thing."""
+
+    of: Text = Field(
+        "density", description="For a cube: density, potential, or an orbital such as homo, lumo+1 or 12"
+    )
+    region: Annotated[str, StringConstraints(max_length=200)] | None = Field(
+        None, description="For a cube: x,y,z of its lowest corner and of its highest, in ångström"
+    )
+    equivalent: bool = Field(
+        False, description="For mol2 and charges: average over atoms that are bonded alike"
+    )
+
+    @field_validator("of", "region", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> object:
+        return str(given).strip("[]") if isinstance(given, int | list) else given
 
 
 class RelaxationSpec(Purifying, Properties, Subject):

@@ -9,6 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from traceback import format_exception_only
 
+from sqlalchemy import select
+
 from models_store import catalog
 from models_store.errors import Gone, Problem
 from models_store.files import StoredFile
@@ -54,6 +56,11 @@ class Attempt:
         with self.store.read() as session:
             job = session.get_one(Job, self.job.parent_id) if of_parent else self.job
             return catalog.bound(session, self.store.files, kind.model_validate(job.spec))
+
+    @property
+    def parent_kind(self) -> str:
+        with self.store.read() as session:
+            return str(session.scalar(select(Job.kind).filter_by(id=self.job.parent_id)))
 
     def upload(self) -> tuple[StoredFile, Path]:
         if (file := self.job.file) is None:

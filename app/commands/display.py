@@ -67,6 +67,10 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
         if name not in ("conventions", "worst_block", "least_sure")
     }
     tables, warnings = [], rest.pop("warnings", [])
+    reasons = zip(rest.get("frame", ()), rest.pop("refused", ()), strict=True)
+    warnings = (
+        warnings + [f"frame {frame} was refused: {why}" for frame, why in reasons if why][:_LONGEST_LIST]
+    )
     if "force_nn" in rest:
         curves = {name: rest.pop(name) for name, value in dict(rest).items() if isinstance(value, list)}
         tables.append(
@@ -77,7 +81,7 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
     if isinstance(result.get("least_sure", [[]])[0], dict):
         rest["least_sure_atoms"] = [entry["atom"] for entry in result["least_sure"]]
     if spectra := rest.pop("spectrum", None):
-        frames = spectra if isinstance(spectra, list) else [spectra]
+        frames = [each or {} for each in spectra] if isinstance(spectra, list) else [spectra]
         edges = (
             {name: each.get(name) for name in ("homo", "lumo", "gap_ev", "edge_rmse")} for each in frames
         )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from app.commands.fields import Listed
+from app.commands.fields import Listed, field
+from app.commands.inputs import given
 from app.commands.shell import NewFile, bundle
 from polyrdm.errors import InputError
 from polyrdm.files import drafted, format_of
@@ -25,6 +26,9 @@ class Outputs:
     cumulant: Path | None
     rdm2: Path | None
     overlap: Path | None
+    of: str | None = None
+    region: str | None = None
+    equivalent: bool | None = None
     row: int | None = None
     block: list[int] | None = None
 
@@ -49,19 +53,26 @@ class Outputs:
         )
 
     def download(self, job: Job) -> None:
-        for path, tensor, part, _ in self._wanted():
-            job.download(
-                path, tensor, part=part if tensor == "rdm2" else None, row=self.row, block=self.block
-            )
+        for path, tensor, part, format in self._wanted():
+            choice: dict[str, Any] = {"row": self.row, "block": self.block} | self._options(format)
+            job.download(path, tensor, part=part if tensor == "rdm2" else None, **choice)
 
     def convert(self, result: Path) -> None:
         from polyrdm.downloads import convert
+        from polyrdm.requests import FileOptions
 
         block = None if self.block is None else tuple(self.block)
         for path, tensor, part, format in self._wanted():
             with drafted(path) as draft:
-                if convert(result, tensor, format, part, draft, block, self.row) == result:
+                options = FileOptions.checked(self._options(format))
+                if convert(result, tensor, format, part, draft, block, self.row, options) == result:
                     shutil.copyfile(result, draft)
+
+    def _options(self, format: str) -> dict[str, Any]:
+        """Several files may be wanted, and each takes those that are meant for it."""
+        if format == "cube":
+            return given(of=self.of, region=self.region)
+        return given(equivalent=self.equivalent) if format in ("mol2", "charges") else {}
 
     def _wanted(self) -> Iterator[tuple[Path, Quantity, Rdm2Part, str]]:
         files: list[tuple[Path | None, Quantity, Rdm2Part]] = [
@@ -82,8 +93,10 @@ _FILES = (
         type=NewFile(),
         multiple=True,
         help="The 1-RDM as .npz (sparse), .npy (dense), .molden, .fchk, .cube or .trexio.h5; everything "
-        "as .h5; the atoms as .xyz. May be repeated.",
+        "as .h5; the atoms as .xyz; the numbers as .csv; fitted charges as .mol2 or charges.csv. "
+        "May be repeated.",
     ),
+    *(field("FileOptions", name) for name in ("of", "region", "equivalent")),
     click.option("--cumulant", type=NewFile(), help="CCSD: the 2-RDM's cumulant, as .npy."),
     click.option("--rdm2", type=NewFile(), help="CCSD: the full 2-RDM, as .npy or .trexio.h5."),
     click.option("--overlap", type=NewFile(), help="The overlap matrix, as .npz or .npy."),

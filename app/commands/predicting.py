@@ -51,6 +51,33 @@ def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **o
 
 @click.command(epilog=_MODEL)
 @click.argument("model")
+@click.argument("structure")
+@field("TrajectorySpec", "select")
+@with_properties
+@field("TrajectorySpec", "matrices")
+@field("TrajectorySpec", "cluster")
+@with_extrapolate
+@with_outputs
+@with_shell
+def trajectory(model: str, structure: str, outputs: Outputs, shell: Shell, **options: Any) -> None:
+    """Tabulate properties over the frames of a file. A refused frame is marked in its row.
+
+    \b
+    polyrdm trajectory flexible run.xyz --select ::10 -p spectrum -o gaps.csv
+    polyrdm trajectory flexible run.pdb -p esp_charges --equivalent -o chain.mol2
+    """
+    local, fields = (
+        shell.local_model(model) if "." in structure else None,
+        given(structure=structure, **options),
+    )
+    if local is None:
+        shell.finish(shell.client.submit.trajectory(model, **fields), outputs.download)
+    else:
+        shell.show_result(_in_process("trajectory", local, fields, outputs))
+
+
+@click.command(epilog=_MODEL)
+@click.argument("model")
 @with_chain
 @field("RelaxationSpec", "length")
 @field("RelaxationSpec", "tension_nn", "--tension")
@@ -123,24 +150,23 @@ def _run(
 
 def _in_process(kind: str, model: Model, fields: dict[str, Any], outputs: Outputs | None) -> dict[str, Any]:
     """Matrices are streamed through a file, so that a chain of any length fits in memory."""
-    from polyrdm import in_process, mechanics, prediction, requests
+    from polyrdm import in_process, mechanics, prediction, requests, tabulation
     from polyrdm.progress_bar import progress_bar
 
     if outputs is None:
         return dict(getattr(in_process, kind)(model, **fields))
+    runs: dict[str, tuple[Any, Any]] = {
+        "prediction": (prediction.run_prediction, requests.PredictionSpec),
+        "trajectory": (tabulation.run_trajectory, requests.TrajectorySpec),
+        "relaxation": (mechanics.run_relaxation, requests.RelaxationSpec),
+    }
+    run, spec = runs[kind]
     with outputs.scratch() as folder:
         path = Path(folder, "result.h5")
         with progress_bar(kind) as progress:
-            if kind == "prediction":
-                sink = prediction.run_prediction(
-                    model, in_process.request(requests.PredictionSpec, fields), path, progress
-                )
-            else:
-                sink = mechanics.run_relaxation(
-                    model, in_process.request(requests.RelaxationSpec, fields), path, progress
-                )
+            sink = run(model, in_process.request(spec, fields), path, progress)
         outputs.convert(path)
-    return sink.summary
+    return dict(sink.summary)
 
 
-COMMANDS = [predict, relax, scan, energy, convert]
+COMMANDS = [predict, trajectory, relax, scan, energy, convert]

@@ -13,6 +13,7 @@ ROWS = ("row", "part")
 _GATHERING = {
     "dataset": ("merge", "reference"),
     "prediction": ("join", "heavy"),
+    "trajectory": ("join", "heavy"),
     "learning": ("lesson", "heavy"),
 }
 """By the parent's kind: the kind and the queue of the child that follows its rows."""
@@ -78,7 +79,7 @@ def with_children(job: Job) -> ColumnElement[bool]:
 
 
 def queue_of_children(parent: Job) -> str:
-    return "heavy" if parent.kind == "prediction" else "reference"
+    return "heavy" if parent.kind in ("prediction", "trajectory") else "reference"
 
 
 def merge_when_ready(change: Change, parent: Job) -> None:

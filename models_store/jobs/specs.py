@@ -23,6 +23,10 @@ class PredictionRequest(OfModel, requests.PredictionSpec):
     pass
 
 
+class TrajectoryRequest(OfModel, requests.TrajectorySpec):
+    pass
+
+
 class EnergyRequest(OfModel, requests.BatchSpec):
     pass
 

@@ -39,7 +39,7 @@ def grown(units: Sequence[Unit], kelvin: float, random: Generator) -> Floats:
         overlaps = coil.overlaps(trials[:, :-3])
         if overlaps.min() < 1.5 + failures / 5:
             weights = np.exp((overlaps.min() - overlaps) / (BOLTZMANN * kelvin))
-            coil.add(random.choice(trials, p=weights / weights.sum()))
+            coil.add(trials[random.choice(len(trials), p=weights / weights.sum())])
             failures = max(failures - 0.2, 0)
         else:
             failures += 1

@@ -17,6 +17,7 @@ from polyrdm.errors import CalculationError, InputError, listed
 from polyrdm.files import drafted, format_of
 from polyrdm.requests import BuildSpec, takes
 from polyrdm.structure import Structure
+from polyrdm.structure.atoms import Residues
 from polyrdm.structure.checks import find_flaw
 from polyrdm.types import Floats, Progress, no_progress
 from polyrdm.xyz import write_xyz
@@ -30,7 +31,12 @@ class Polymer(Structure):
     """Its atoms come unit by unit. `sequence` numbers each monomer's SMILES, and `seed` makes it again."""
 
     def __init__(self, units: Sequence[Unit], positions: Floats, sequence: list[int], seed: int) -> None:
-        super().__init__([element for unit in units for element in unit.elements], positions)
+        kinds = ["END", *(f"MN{chr(65 + kind)}" for kind in sequence), "END"]
+        residues = Residues(
+            np.arange(len(units)).repeat([len(unit.atoms) for unit in units]),
+            [f"{kind}{number}" for number, kind in enumerate(kinds, 1)],
+        )
+        super().__init__([element for unit in units for element in unit.elements], positions, None, residues)
         self._units, self.sequence, self.seed, self.warnings = units, sequence, seed, list[str]()
 
     def save(self, path: Path | str) -> None:
@@ -45,7 +51,8 @@ class Polymer(Structure):
         mol, conformer = joined(self._units), Chem.Conformer(len(self.numbers))
         conformer.SetPositions(self.positions.copy())
         mol.AddConformer(conformer)
-        names, atoms = ["END", *(f"MN{chr(65 + kind)}" for kind in self.sequence), "END"], mol.GetAtoms()
+        assert self.residues
+        names, atoms = [name[:3] for name in self.residues.names], mol.GetAtoms()
         places = [(residue, k) for residue, unit in enumerate(self._units) for k in range(len(unit.atoms))]
         for atom, (residue, k) in zip(atoms, places, strict=True):
             name = f"{atom.GetSymbol().upper():>2}{np.base_repr(k + 1, 10 if k < 99 else 36):<2}"

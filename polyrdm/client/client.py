@@ -15,6 +15,7 @@ from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status, Str
 from polyrdm.client.submission import Submitter
 from polyrdm.family import Family, read_family
 from polyrdm.requests import takes
+from polyrdm.table import Columns
 from polyrdm.types import plain
 
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ class Client(AbstractContextManager["Client"]):
     def predict(self, model: str, **fields: Any) -> Result:
         """The density matrices. For several conformations or frames at once, use `submit.prediction`."""
         return self.submit.prediction(model, **fields).load()
+
+    @takes(requests.TrajectorySpec)
+    def trajectory(self, model: str, **fields: Any) -> Columns:
+        """The `properties` of the frames that `select` picks, as arrays with a row for each."""
+        return self.submit.trajectory(model, **fields).table()
 
     @takes(requests.RelaxationSpec)
     def relax(self, model: str, **fields: Any) -> Result:

@@ -13,6 +13,8 @@ from polyrdm.client.records import JobState, Status
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.files import format_of
 from polyrdm.progress_bar import progress_bar
+from polyrdm.requests import FileOptions
+from polyrdm.table import Columns, columns
 
 if TYPE_CHECKING:
     from polyrdm.result import Result
@@ -97,6 +99,10 @@ class Job:
         with self._opened() as file:
             return [replace(file.result(row), summary=self.wait()) for row in file.rows(None)]
 
+    def table(self) -> Columns:
+        """The result of a trajectory or a batch, as arrays with a row for each frame."""
+        return columns(self.wait())
+
     def download(
         self,
         path: Path | str,
@@ -106,13 +112,24 @@ class Job:
         part: Literal["cumulant", "full"] | None = None,
         row: int | None = None,
         block: Sequence[int] | None = None,
+        **options: Any,
     ) -> Path:
-        """Wait for the job and save one of its files. By default the path's suffix names the format."""
+        """Wait for the job and save one of its files. By default the path's suffix names the format.
+
+        The `options` are a cube's `of` and `region`, and `equivalent` for charges.
+        """
         self.wait()
         format = None if what == "xyz" else format or format_of(path)
         place = None if block is None else ",".join(map(str, block))
         return download(
-            self._connection, self._route(what), path, format=format, part=part, row=row, block=place
+            self._connection,
+            self._route(what),
+            path,
+            format=format,
+            part=part,
+            row=row,
+            block=place,
+            **FileOptions.checked(options).model_dump(exclude_defaults=True),
         )
 
     def orbitals(self) -> dict[str, Any]:

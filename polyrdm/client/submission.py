@@ -1,6 +1,7 @@
 """One method for each route that makes a job. Each returns at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from polyrdm.errors import InputError
 from polyrdm.files import format_of
 from polyrdm.requests import takes
 from polyrdm.structure import Structure
+from polyrdm.structure.reading import ensemble_of
 from polyrdm.subject import Atoms
 
 
@@ -22,6 +24,10 @@ class Submitter:
     @takes(requests.PredictionSpec)
     def prediction(self, model: str, **fields: Any) -> Job:
         return self._job(route("predictions"), fields, model=model)
+
+    @takes(requests.TrajectorySpec)
+    def trajectory(self, model: str, **fields: Any) -> Job:
+        return self._job(route("trajectories"), fields, model=model)
 
     @takes(requests.RelaxationSpec)
     def relaxation(self, model: str, **fields: Any) -> Job:
@@ -86,16 +92,13 @@ class Submitter:
         return Job(self._connection, self._connection.post(path, self.body({**fields, **named})))
 
     def body(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A structure may be an upload's id or entry, a `Structure`, or the path of a file to upload."""
-        one = {"structure": self._sent(fields["structure"])} if fields.get("structure") is not None else {}
+        """A structure may be an upload's id or entry, the path of a file to upload, or atoms of any kind."""
+        sent = partial(self._sent, cluster=bool(fields.get("cluster")))
+        one = {"structure": sent(fields["structure"])} if fields.get("structure") is not None else {}
         return (
             fields
             | one
-            | (
-                {"structures": list(map(self._sent, fields["structures"]))}
-                if fields.get("structures")
-                else {}
-            )
+            | ({"structures": list(map(sent, fields["structures"]))} if fields.get("structures") else {})
         )
 
     def upload(self, path: Path | str, format: str | None = None) -> StructureEntry:
@@ -105,9 +108,14 @@ class Submitter:
             self._connection.upload(route("structures"), Path(path), format=format or format_of(path))
         )
 
-    def _sent(self, structure: object) -> object:
+    def _sent(self, structure: object, cluster: bool) -> object:
         if isinstance(structure, Path) or (isinstance(structure, str) and "." in structure):
             structure = self.upload(structure)
         if isinstance(structure, StructureEntry):
             return structure.id
-        return Atoms.of(structure) if isinstance(structure, Structure) else structure
+        if isinstance(structure, Structure):
+            return Atoms.of(structure)
+        if isinstance(structure, str | Mapping) or not (ensemble := ensemble_of(structure)):
+            return structure
+        frames = ensemble.frames(cluster)
+        return Atoms(elements=frames.structure.elements, positions=frames.geometries.tolist())

@@ -11,6 +11,7 @@ from polyrdm.downloads import arrays
 from polyrdm.downloads.selection import Quantity, Rdm2Part, Selection
 from polyrdm.errors import InputError, listed
 from polyrdm.files import drafted, format_of
+from polyrdm.requests import FileOptions
 from polyrdm.result import Result
 from polyrdm.result.file import ResultFile, write_result
 
@@ -38,6 +39,9 @@ FORMATS = {
     "fchk": Format("chemical/x-gaussian-checkpoint", ".fchk", ("rdm1",), "fchk:write"),
     "cube": Format("chemical/x-gaussian-cube", ".cube", ("rdm1",), "cube:write"),
     "trexio": Format("application/x-hdf5", ".trexio.h5", ("rdm1", "rdm2"), "trexio:write"),
+    "csv": Format("text/csv", ".csv", ("rdm1",), "tables:write_frames", True),
+    "charges": Format("text/csv", ".charges.csv", ("rdm1",), "tables:write_charges", True),
+    "mol2": Format("chemical/x-mol2", ".mol2", ("rdm1",), "mol2:write", True),
     "xyz": Format("chemical/x-xyz", ".xyz", ("rdm1",), "xyz:write", True),
 }
 
@@ -50,6 +54,7 @@ def convert(
     target_path: Path,
     block: tuple[int, ...] | None = None,
     row: int | None = None,
+    options: FileOptions = FileOptions(),  # noqa: B008  It is immutable.
 ) -> Path:
     """Write `target_path` and return it, or return `result_path` if that is already the file wanted.
 
@@ -57,7 +62,7 @@ def convert(
     conformation of a batch.
     """
     with ResultFile(result_path) as file:
-        selection = Selection(file, tensor, part, block, row)
+        selection = Selection(file, tensor, part, block, row, options)
         if (writer := _checked_format(format, selection).writer) is None:
             return result_path
         module, function = writer.split(":")
@@ -69,11 +74,11 @@ def convert(
     return target_path
 
 
-def save(result: Result, path: Path) -> None:
+def save(result: Result, path: Path, options: FileOptions) -> None:
     format = "h5" if path.suffix.lower() in ("", ".hdf5") else format_of(path)
     with drafted(path) as draft:
         write_result(result, stored := draft.with_name(f"{draft.name}.whole"))
-        convert(stored, "rdm1", format, "cumulant", draft).replace(draft)
+        convert(stored, "rdm1", format, "cumulant", draft, options=options).replace(draft)
 
 
 def convert_small(
@@ -101,6 +106,9 @@ def _checked_format(name: str, selection: Selection) -> Format:
     if name not in offered:
         raise InputError("format", f"{selection.tensor} does not come in that format; give {listed(offered)}")
     format = FORMATS[name]
+    for option in selection.options.model_dump(exclude_defaults=True):
+        if name not in (takers := ("mol2", "charges") if option == "equivalent" else ("cube",)):
+            raise InputError(option, f"it has no meaning for {name}; leave it out, or give {listed(takers)}")
     if selection.block is not None and name != "npy":
         raise InputError("block", "a single block comes as npy only; give format=npy")
     if selection.row is not None and format.writer is None:

@@ -1,7 +1,7 @@
 """The part of a result file that a download asks for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Literal
 
@@ -11,6 +11,7 @@ from pyscf import gto
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import molecule
 from polyrdm.level.overlap import overlap
+from polyrdm.requests import FileOptions
 from polyrdm.result import MAX_WHOLE_ORBITALS, Result, TensorName
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse, Layout, Place
@@ -31,10 +32,11 @@ class Selection:
     part: Rdm2Part = "cumulant"
     block: Place | None = None
     row: int | None = None
+    options: FileOptions = field(default_factory=FileOptions)
 
     def __post_init__(self) -> None:
         self.file.rows(self.row)
-        level, blocks = self.file.level, len(self.layout.sizes)
+        level, blocks = self.file.level, len(self.file.frames.structure.first_atoms) - 1
         if self.tensor == "rdm2" and not level.correlated:
             raise InputError("rdm2", f"{level.method} gives a 1-RDM only; download rdm1, or use ccsd")
         if self.block is not None and (

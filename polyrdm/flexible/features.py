@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from polyrdm.flexible.harmonics import place, solid
 from polyrdm.flexible.pairs import CUTOFF, Kind, Pairs, element_of
+from polyrdm.integrals.harmonics import place, solid
 from polyrdm.structure.elements import NUMBERS
 from polyrdm.types import Floats, Ints
 

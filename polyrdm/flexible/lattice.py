@@ -14,8 +14,8 @@ import numpy as np
 from pyscf.data.nist import BOHR
 from scipy.spatial import KDTree
 
-from polyrdm.flexible.hermite import POWERS
-from polyrdm.flexible.primitives import Primitives, primitives
+from polyrdm.integrals.hermite import POWERS
+from polyrdm.integrals.primitives import Primitives, primitives
 from polyrdm.level import Level
 from polyrdm.sparse.blas import multiply
 from polyrdm.sparse.compiled import compiled, inner

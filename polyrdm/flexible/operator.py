@@ -12,10 +12,10 @@ from polyrdm.flexible.field import fields_at
 from polyrdm.flexible.lattice import FINE, add_lattice_terms
 from polyrdm.flexible.pairs import Class, Pairs
 from polyrdm.flexible.potential import add_integrals
-from polyrdm.flexible.primitives import primitives
 from polyrdm.flexible.shared import Shared
 from polyrdm.flexible.sources import placed_sources
 from polyrdm.flexible.terms import Group, Places, channels_of, groups
+from polyrdm.integrals.primitives import primitives
 from polyrdm.level import Level
 from polyrdm.sparse.tiles import Tiles
 from polyrdm.structure import Structure

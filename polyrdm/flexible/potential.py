@@ -1,19 +1,30 @@
 """The overlap, and the kinetic energy with the potential of nuclei and sources, summed as it is computed.
 
-Each product of two primitives belongs to the atom of the tighter one, near which it lies. It is added
-once, so what is filled in is half of a matrix, which its transpose completes.
+Each product of two primitives lies near the atom that it belongs to. It is added once,
+so what is filled in is half of a matrix, which its transpose completes.
 """
 
 from concurrent.futures import Executor
-from math import exp, pi, sqrt
 
 import numpy as np
 from pyscf.data.nist import BOHR
 from scipy.spatial import KDTree
 
-from polyrdm.flexible import hermite
-from polyrdm.flexible.hermite import EXPANSION, PLACES, POWERS, STARTS, Sources
-from polyrdm.flexible.primitives import Primitives
+from polyrdm.integrals import hermite
+from polyrdm.integrals.hermite import EXPANSION, PLACES, POWERS, STARTS, Sources
+from polyrdm.integrals.primitives import Primitives
+from polyrdm.integrals.products import (
+    DEGREE,
+    FIRST,
+    KEY,
+    NEGLIGIBLE,
+    OVERLAP,
+    OWNER,
+    PARTNER,
+    SECOND,
+    SIZE,
+    products_of,
+)
 from polyrdm.sparse.compiled import compiled, inner
 from polyrdm.sparse.lanes import LANES, Rows, rows
 from polyrdm.sparse.tiles import Tiles
@@ -21,13 +32,9 @@ from polyrdm.structure.space import compact_groups
 from polyrdm.threads import in_order
 from polyrdm.types import Floats, Ints
 
-_NEGLIGIBLE = 1e-10
-"""The overlap of two primitives, with their largest coefficients, below which their product is left out."""
 _ATOMS_TOGETHER = 12
 _NEAR = 9 / BOHR
 """Atoms farther than this from all of a group enter through one Taylor series."""
-_FIELDS = _OWNER, _PARTNER, _FIRST, _SECOND, _DEGREE, _OVERLAP, _SIZE, _KEY = range(8)
-"""Of a product: the places of its atoms among those given, its shells, and so on. It sorts by key."""
 
 
 def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sources, pool: Executor) -> None:
@@ -41,7 +48,7 @@ def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sourc
             for group, centre in zip(groups, centres, strict=True)
         ]
     )
-    reach, shells = np.sqrt(-2 * np.log(_NEGLIGIBLE) / basis.exponents.min()), np.diff(basis.first_shells)
+    reach = np.sqrt(-2 * np.log(NEGLIGIBLE) / basis.exponents.min())
     near = list(map(np.array, tree.query_ball_point(centres, radii + _NEAR)))
 
     def expand(start: int) -> np.ndarray:
@@ -59,15 +66,14 @@ def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sourc
     def integrate(number: int) -> tuple[Ints, Ints, Floats]:
         group, centre = groups[number], centres[number]
         partners = np.array(tree.query_ball_point(centre, radii[number] + reach, return_sorted=True))
-        products = np.empty((shells[group].sum() * shells[partners].sum(), len(_FIELDS)))
-        count = _find_products(products, basis, group, partners)
+        products = products_of(basis, group, partners)
         (own, owners_starts), (others, partners_starts) = basis.orbitals(group), basis.orbitals(partners)
         blocks = np.zeros((2, len(own), len(others)))
         _integrate(
             blocks,
             basis,
             products,
-            products[:count, _KEY].argsort(),
+            products[:, KEY].argsort(),
             (group, partners),
             (owners_starts, partners_starts),
             sources,
@@ -81,45 +87,6 @@ def add_integrals(fock: Tiles, overlap: Tiles, basis: Primitives, sources: Sourc
     for own, others, blocks in in_order(pool, integrate, range(len(groups))):
         fock.add(own, others, blocks[0])
         overlap.add(own, others, blocks[1])
-
-
-@compiled
-def _find_products(products: Floats, basis: Primitives, group: Ints, partners: Ints) -> int:
-    """Fill the first rows of `products` [any, fields], and say how many."""
-    count, centres, exponents = 0, basis.centres, basis.exponents
-    for owner in range(len(group)):
-        for partner in range(len(partners)):
-            a, b, square = group[owner], partners[partner], 0.0
-            for axis in range(3):
-                square += (centres[a, axis] - centres[b, axis]) ** 2
-            for i in range(basis.first_shells[a], basis.first_shells[a + 1]):
-                for j in range(basis.first_shells[b], basis.first_shells[b + 1]):
-                    p = exponents[i] + exponents[j]
-                    if (
-                        exponents[i] * exponents[j] * square > 30 * p
-                        or exponents[i] < exponents[j]
-                        or (exponents[i] == exponents[j] and i < j)
-                    ):
-                        continue
-                    overlap = (pi / p) * sqrt(pi / p) * exp(-exponents[i] * exponents[j] / p * square)
-                    size = basis.sizes[i] * basis.sizes[j] * overlap
-                    if size > _NEGLIGIBLE:
-                        degree = basis.degrees[i] + basis.degrees[j]
-                        key = 1e4 * degree + 1e3 * (size > 1e-5) + 1e2 * (p > 1.5) + owner + 1 / (1 + p)
-                        fields = (
-                            float(owner),
-                            float(partner),
-                            float(i),
-                            float(j),
-                            float(degree),
-                            overlap / (1 + (i == j)),
-                            size,
-                            key,
-                        )
-                        for field in range(len(fields)):
-                            products[count, field] = fields[field]
-                        count += 1
-    return count
 
 
 @compiled
@@ -140,10 +107,8 @@ def _integrate(
     side, ends, points = STARTS[highest + 1], rows(8, np.float64), rows(4, np.float64)
     derivatives, integrals = rows(STARTS[2 * highest + 1], np.float64), rows(2 * side * side, np.float64)
     while done < len(order):
-        degree, count, size, first, second = int(products[order[done], _DEGREE]), 1, 0.0, 0, 0
-        while (
-            count < LANES and done + count < len(order) and products[order[done + count], _DEGREE] == degree
-        ):
+        degree, count, size, first, second = int(products[order[done], DEGREE]), 1, 0.0, 0, 0
+        while count < LANES and done + count < len(order) and products[order[done + count], DEGREE] == degree:
             count += 1
         for lane in range(LANES):
             product = order[done + lane % count]
@@ -152,10 +117,10 @@ def _integrate(
                     ends[4 * end + axis, lane] = (
                         basis.centres[atoms[end][int(products[product, end])], axis] - origin[axis]
                     )
-                ends[4 * end + 3, lane] = basis.exponents[int(products[product, _FIRST + end])]
-            own = basis.degrees[int(products[product, _FIRST])]
+                ends[4 * end + 3, lane] = basis.exponents[int(products[product, FIRST + end])]
+            own = basis.degrees[int(products[product, FIRST])]
             size, first, second = (
-                max(size, products[product, _SIZE]),
+                max(size, products[product, SIZE]),
                 max(first, own),
                 max(second, degree - own),
             )
@@ -169,11 +134,11 @@ def _integrate(
         _between_cartesians(integrals, side, first, second, degree, ends, derivatives)
         for lane in range(count):
             product = order[done + lane]
-            i, j = int(products[product, _FIRST]), int(products[product, _SECOND])
-            top, left = starts[0][int(products[product, _OWNER])], starts[1][int(products[product, _PARTNER])]
+            i, j = int(products[product, FIRST]), int(products[product, SECOND])
+            top, left = starts[0][int(products[product, OWNER])], starts[1][int(products[product, PARTNER])]
             for s in range(basis.spans[i, 0], basis.spans[i, 1]):
                 for t in range(basis.spans[j, 0], basis.spans[j, 1]):
-                    scale = products[product, _OVERLAP] * basis.coefficients[s] * basis.coefficients[t]
+                    scale = products[product, OVERLAP] * basis.coefficients[s] * basis.coefficients[t]
                     pair, row, column = (
                         2 * (basis.terms[s, 0] * side + basis.terms[t, 0]),
                         top + basis.terms[s, 1],

@@ -10,8 +10,8 @@ import numpy as np
 from pyscf import df, gto, scf
 from pyscf.data.nist import BOHR
 
-from polyrdm.flexible.harmonics import Momenta
-from polyrdm.flexible.hermite import STARTS, Sources
+from polyrdm.integrals.harmonics import Momenta
+from polyrdm.integrals.hermite import STARTS, Sources
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
 from polyrdm.structure import Structure

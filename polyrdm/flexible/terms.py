@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from polyrdm.flexible.features import ORDERS, Surroundings
-from polyrdm.flexible.harmonics import Momenta, by_order, matrices_by_order, rotations, turned
 from polyrdm.flexible.pairs import Class, Pairs
 from polyrdm.flexible.sources import CARRIER, learned_momenta
+from polyrdm.integrals.harmonics import Momenta, by_order, matrices_by_order, rotations, turned
 from polyrdm.level import Level
 from polyrdm.level.molecule import atom_sizes, molecule
 from polyrdm.structure import Structure

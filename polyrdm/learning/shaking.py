@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from rdkit import Chem, rdBase
-from rdkit.Chem import rdDetermineBonds
+from rdkit import Chem
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.transform import Rotation
@@ -15,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from polyrdm.structure import Structure
 from polyrdm.structure.atoms import side_by_side
 from polyrdm.structure.checks import find_flaw
-from polyrdm.structure.force_field import ForceField
+from polyrdm.structure.force_field import ForceField, lewis_structure
 from polyrdm.structure.space import connected
 from polyrdm.types import Floats, Ints
 
@@ -24,30 +22,6 @@ _RATTLE = 0.015
 """Ångström."""
 _TENSION = 6.0
 """kcal/mol/Å. It holds two atoms as close as heat ever brings them."""
-
-
-def lewis_structure(fragment: Structure) -> Any:
-    """RDKit's molecule, or None if no neutral closed shell has these bonds."""
-    mol = Chem.RWMol()
-    for number in fragment.numbers.tolist():
-        atom = Chem.Atom(number)
-        atom.SetNoImplicit(True)
-        mol.AddAtom(atom)
-    for a, b in fragment.bonds.tolist():
-        mol.AddBond(a, b, Chem.BondType.SINGLE)
-    try:
-        with rdBase.BlockLogs():
-            rdDetermineBonds.DetermineBondOrders(mol, charge=0, embedChiral=False)
-            Chem.SanitizeMol(mol)
-    except ValueError:
-        return None
-    for atom in mol.GetAtoms():
-        charge, others = atom.GetFormalCharge(), atom.GetNeighbors()
-        if atom.GetNumRadicalElectrons() or (
-            charge and all(charge * n.GetFormalCharge() >= 0 for n in others)
-        ):
-            return None
-    return mol
 
 
 def rattled(fragment: Structure, random: Generator) -> Structure:
@@ -60,8 +34,11 @@ def shaken(fragment: Structure, random: Generator) -> Structure:
     field = ForceField(lewis_structure(fragment), fragment.positions, universal=random.random() < 0.2)
     positions, pull = fragment.positions, random.uniform(0.1, 0.4)
     if not connected(len(positions), fragment.bonds).any():
-        positions, pull = next(field.twisted(positions, 1000, 6, random)), random.choice([0, 0, 0.1, 0.2])
-    scatter = field.scattered(random.choice([0, 0.015, 0.03]), random)
+        positions, pull = (
+            next(field.twisted(positions, 1000, 6, random)),
+            float(random.choice([0, 0, 0.1, 0.2])),
+        )
+    scatter = field.scattered(float(random.choice([0, 0.015, 0.03])), random)
     ties, kelvin = _ties(fragment, int(random.integers(2)), random), random.uniform(200, 650)
     return _moved(
         fragment,

@@ -11,11 +11,12 @@ from polyrdm.flexible.domain import Domain
 from polyrdm.flexible.pairs import atom_types
 from polyrdm.flexible.training import MAX_ORBITALS
 from polyrdm.learning.cutting import Cutter
-from polyrdm.learning.shaking import lewis_structure, melted, rattled, shaken, warmed
+from polyrdm.learning.shaking import melted, rattled, shaken, warmed
 from polyrdm.level import Level
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.structure import Structure
 from polyrdm.structure.checks import find_flaw
+from polyrdm.structure.force_field import lewis_structure
 from polyrdm.structure.groups import longest_conjugation, neighbours
 from polyrdm.structure.space import pairs_within
 from polyrdm.types import Floats, Ints
@@ -39,7 +40,7 @@ class Syllabus:
     """Of some frames, for which `field` names the input. Fragments are cut from its `sources`."""
 
     def __init__(self, frames: Sequence[Structure], level: Level, field: str, weak: bool) -> None:
-        self._level, self._field, self._weak = level, field, weak
+        self._level, self._field, self._weak, self._frames = level, field, weak, len(frames)
         self._cutters = [Cutter(frame, weak) for frame in frames]
         largest = np.median(np.repeat(self._cutters[0].heavy, self._cutters[0].heavy))
         self._two_groups = 2 * int(largest) + 2
@@ -57,7 +58,9 @@ class Syllabus:
             self._cut(cutter, [atom], self._size - 2, random)
             for atom in random.integers(len(cutter.structure.numbers), size=8)
         ]
-        self._cutters.append(Cutter(melted([piece for piece in pieces if piece], random), self._weak))
+        self._cutters[self._frames :] = [
+            Cutter(melted([piece for piece in pieces if piece], random), self._weak)
+        ]
 
     def chemistry(self, known: Sequence[Structure], random: Generator) -> list[Structure]:
         """The few fragments that, with those known, have every kind of bond, angle and near pair."""
@@ -116,7 +119,7 @@ class Syllabus:
             size = max(size, self._two_groups)
         elif chance < _PAIRS:
             cutter = self._cutters[-1]
-            atoms = list(random.choice(_contacts(cutter.structure)))
+            atoms = random.permutation(_contacts(cutter.structure))[0].tolist()
         if (fragment := self._cut(cutter, atoms, size, random)) and heavy_atoms(fragment) <= 1.4 * size:
             return (rattled if random.random() < 0.15 else shaken)(fragment, random)
         return None

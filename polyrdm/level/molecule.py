@@ -54,7 +54,7 @@ def molecule(structure: Structure, level: Level) -> gto.Mole:
         atoms, own_rows = np.nonzero(kinds[:, None] == rows[:, gto.ATOM_OF])
         rows = rows[own_rows]
         rows[:, gto.ATOM_OF] = atoms
-        return rows
+        return np.asarray(rows)
 
     mol = template.copy(deep=False)
     mol.atom, mol._atom = (list(zip(symbols, rows.tolist(), strict=True)) for rows in (positions, xyz))

@@ -10,6 +10,7 @@ from polyrdm.level import Level
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.properties import one_electron, whole
 from polyrdm.properties.energy import energy
+from polyrdm.properties.fitted_charges import esp_charges, esp_cost
 from polyrdm.properties.spectrum import spectrum
 from polyrdm.properties.surface import EnergyModel, local_energy
 from polyrdm.reference.cost import energy_cost
@@ -38,6 +39,7 @@ RECIPES: dict[Property, Recipe] = {
     "energy": Recipe(energy, energy_cost, limit=(2000, _LOCAL)),
     "dipole": Recipe(one_electron.dipole, one_electron.window_cost),
     "charges": Recipe(one_electron.charges, one_electron.root_cost),
+    "esp_charges": Recipe(esp_charges, esp_cost),
     "bond_orders": Recipe(one_electron.bond_orders, one_electron.window_cost),
     "levels": Recipe(
         whole.levels,

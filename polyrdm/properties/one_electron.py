@@ -27,10 +27,11 @@ def charges(result: Result) -> dict[str, Any]:
         found[:, window.atoms[own]] = window.mol.atom_charges()[own] - np.add.reduceat(
             populations, starts[:-1], 1
         )
-    firsts = result.structure.first_atoms[:-1]
+    firsts, residues = result.structure.first_atoms[:-1], result.structure.residues
     return {
         "charges": {
             scheme: {"atoms": by_atom.tolist(), "blocks": np.add.reduceat(by_atom, firsts).tolist()}
+            | ({"residues": residues.sums(by_atom)} if residues else {})
             for scheme, by_atom in zip(("mulliken", "lowdin"), found, strict=True)
         }
     }

@@ -3,15 +3,22 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
 from pyscf import gto
 
 from polyrdm.chain import Chain, as_chain
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
+from polyrdm.requests import FileOptions, takes
+from polyrdm.result import notebook
 from polyrdm.sparse import BlockSparse
 from polyrdm.structure import Frames, Structure
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from matplotlib.figure import Figure
 
 TensorName = Literal["rdm1", "cumulant", "fock"]
 MAX_WHOLE_ORBITALS = 2000
@@ -32,6 +39,10 @@ RDM2_CONVENTIONS = {
 
 def conventions(level: Level) -> dict[str, str]:
     return CONVENTIONS | RDM2_CONVENTIONS if level.correlated else CONVENTIONS
+
+
+def residue_names(structure: Structure) -> dict[str, list[str]]:
+    return {"residues": structure.residues.names} if structure.residues else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +72,30 @@ class Result:
         """The PySCF molecule in whose orbitals the matrices are given."""
         return molecule(self.structure, self.level)
 
-    def save(self, path: Path | str) -> None:
+    def to_ase(self) -> Atoms:
+        """With the fitted charges as its initial ones, if they were asked for."""
+        atoms = self.structure.to_ase()
+        if np.ndim(charges := self.summary.get("esp_charges", 0)) == 1:
+            atoms.set_initial_charges(charges)
+        return atoms
+
+    @takes(FileOptions)
+    def save(self, path: Path | str, **options: Any) -> None:
         """In the format that the suffix names. `.h5` holds everything, and `load_result` reads it."""
         from polyrdm.downloads import save
 
-        save(self, Path(path))
+        save(self, Path(path), FileOptions.checked(options))
+
+    def plot_spectrum(self) -> Figure:
+        """The density of states, if `spectrum` was asked for."""
+        return notebook.spectrum_figure(self)
+
+    def plot_matrix(self) -> Figure:
+        """The size of D between each two building blocks or atoms."""
+        return notebook.matrix_figure(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.summary_html(self)
 
 
 class Sink:

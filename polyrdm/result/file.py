@@ -20,6 +20,7 @@ from polyrdm.level.molecule import block_sizes, orbital_labels
 from polyrdm.result import Result, Sink, TensorName, conventions
 from polyrdm.sparse import BlockSparse, Layout, Place, images
 from polyrdm.structure import Frames, Structure
+from polyrdm.structure.stored import read_residues, write_residues
 from polyrdm.types import Floats
 
 FORMAT = "polyrdm-result"
@@ -67,6 +68,7 @@ class FileSink(Sink):
         else:
             file.attrs.update(version=OF_STRUCTURE)
             file.update(elements=np.array(structure.elements, "S"), positions=geometry)
+            write_residues(file, structure.residues)
         if self._by_frame:
             file.attrs["version"] = BY_FRAME
         file["block_sizes"] = block_sizes(structure, level)
@@ -131,7 +133,8 @@ class ResultFile(Hdf5Reader):
         else:
             geometry = file["positions"][:]
             is_batch = geometry.ndim == 3
-            first = Structure(file["elements"][:].astype(str).tolist(), geometry[0] if is_batch else geometry)
+            elements = file["elements"][:].astype(str).tolist()
+            first = Structure(elements, geometry[0] if is_batch else geometry, None, read_residues(file))
         self.frames = Frames.of(first, geometry if is_batch else None)
 
     def rows(self, row: int | None) -> range:
@@ -142,6 +145,10 @@ class ResultFile(Hdf5Reader):
 
     def layout(self, name: TensorName, row: int = 0) -> Layout:
         group = _group(name, row, self.by_frame)
+        if self.by_frame and not self.holds(name, row):
+            raise InputError(
+                "row", f"it has no matrix for row {row}, which was refused or not asked to be kept"
+            )
         if name not in self._layouts or self._layouts[name][0] != group:
             with reading():
                 sizes, places = self._file["block_sizes"][:], self._file[f"{group}/places"][:]
@@ -174,7 +181,10 @@ class ResultFile(Hdf5Reader):
         )
 
     def fock(self, row: int) -> BlockSparse | None:
-        return self.tensor("fock", row) if _group("fock", row, self.by_frame) in self._file else None
+        return self.tensor("fock", row) if self.holds("fock", row) else None
+
+    def holds(self, name: TensorName, row: int) -> bool:
+        return _group(name, row, self.by_frame) in self._file
 
     def stored(self, name: TensorName, row: int, start: int, stop: int) -> BlockSparse:
         layout = self.layout(name, row)

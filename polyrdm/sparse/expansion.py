@@ -40,7 +40,7 @@ def root_of_projector(
         if folding := max(low, 1 - high) > 0.01:
             squared = low > 1 - high
         else:
-            squared = not squared if settled else _traces(x).sum() > filled
+            squared = not squared if settled else bool(_traces(x).sum() > filled)
             if not (settled := _is_nearly_pure(x, negligible)):
                 probes = _filtered(probes, x, pool)
         # X or else 1 - X is squared, once it is stretched past 0 by as much as folds back within its group.
@@ -66,7 +66,7 @@ def _traces(x: Factor) -> Floats:
 
 def _is_nearly_pure(x: Factor, negligible: float) -> bool:
     """One level that is spread over many tiles shows only in the sum."""
-    defects = _traces(x) - np.square(x.norms, dtype=float).sum(axis=(1, 2))[abs(x.slots)].sum(axis=1)
+    defects = _traces(x) - np.square(x.norms, dtype=float).sum(axis=(1, 2))[np.abs(x.slots)].sum(axis=1)
     return bool(defects.max() < _NEARLY_PURE and defects.sum() < 0.1 + 10 * negligible**2 * len(x.values))
 
 

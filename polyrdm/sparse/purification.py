@@ -61,4 +61,4 @@ def impurity(rdm1: Band, overlap: Band, watched: slice) -> float:
 
 @lru_cache(8)
 def _random_signs(size: int) -> Floats:
-    return np.random.default_rng(0).choice([-1.0, 1.0], (size, _PROBES))
+    return np.random.default_rng(0).choice([-1, 1], (size, _PROBES)).astype(float)

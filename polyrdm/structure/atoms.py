@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +13,39 @@ from polyrdm.structure.elements import ELEMENTS, NUMBERS, RADII
 from polyrdm.structure.space import lengths, pairs_within
 from polyrdm.types import Floats, Ints
 
+if TYPE_CHECKING:
+    from ase import Atoms
+
 BOND_SLACK = 0.4
 """Ångström. Atoms are bonded up to this far beyond the sum of their covalent radii."""
 _STRAY_SLACK = 0.1
 """More for a hydrogen that would otherwise have no bond: builders leave them far out."""
 
 
+class Residues(NamedTuple):
+    """`of_atoms` [atoms] numbers each one's residue. `names` are as in the file, such as ALA12."""
+
+    of_atoms: Ints
+    names: list[str]
+
+    def sums(self, by_atom: Floats) -> list[float]:
+        return list(np.bincount(self.of_atoms, by_atom, len(self.names)).tolist())
+
+
 class Structure:
     """Immutable atoms, in the order of the matrices. Atoms that are near in space need not be in order."""
 
-    def __init__(self, elements: Sequence[str], positions: ArrayLike, bonds: Ints | None = None) -> None:
+    residues: Residues | None = None
+
+    def __init__(
+        self,
+        elements: Sequence[str],
+        positions: ArrayLike,
+        bonds: Ints | None = None,
+        residues: Residues | None = None,
+    ) -> None:
         """`bonds` are found from the distances, unless they are given."""
-        self._bonds = bonds
+        self._bonds, self.residues = bonds, residues
         self._numbers = frozen(np.array([NUMBERS[symbol] for symbol in elements], int))
         self._positions = frozen(np.array(positions, float).reshape(len(elements), 3))
 
@@ -48,7 +69,7 @@ class Structure:
 
     def at(self, geometry: Floats) -> Structure:
         """The same atoms and bonds in another conformation."""
-        return Structure(self.elements, geometry, self.bonds)
+        return Structure(self.elements, geometry, self.bonds, self.residues)
 
     def part(self, atoms: Ints) -> Structure:
         """Some of the atoms, with their bonds cut."""
@@ -91,6 +112,11 @@ class Structure:
         counts = {ELEMENTS[number - 1]: n for number, n in enumerate(np.bincount(self.numbers)) if n}
         order = sorted(counts, key=lambda symbol: ("C" not in counts or symbol not in ("C", "H"), symbol))
         return "".join(symbol + str(counts[symbol]) * int(counts[symbol] > 1) for symbol in order)
+
+    def to_ase(self) -> Atoms:
+        from ase import Atoms
+
+        return Atoms(numbers=self.numbers, positions=self.positions)
 
     def label(self, atom: int) -> str:
         """How messages name an atom."""

@@ -1,4 +1,4 @@
-"""Thermal conformations from RDKit's force fields. Positions are [atoms, xyz] in ångström."""
+"""RDKit's bond orders and force fields. Positions are [atoms, xyz] in ångström."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from rdkit import Chem, rdBase
-from rdkit.Chem import rdForceFieldHelpers
+from rdkit.Chem import rdDetermineBonds, rdForceFieldHelpers
 from scipy.spatial.transform import Rotation
 
+from polyrdm.structure.atoms import Structure
 from polyrdm.structure.space import connected
 from polyrdm.types import Floats
 
@@ -97,3 +98,27 @@ class ForceField:
             return np.asarray(ends.T @ (along * tensions / np.linalg.norm(along, axis=1, keepdims=True)))
 
         return forces
+
+
+def lewis_structure(structure: Structure) -> Any:
+    """RDKit's molecule, or None if no neutral closed shell has these bonds."""
+    mol = Chem.RWMol()
+    for number in structure.numbers.tolist():
+        atom = Chem.Atom(number)
+        atom.SetNoImplicit(True)
+        mol.AddAtom(atom)
+    for a, b in structure.bonds.tolist():
+        mol.AddBond(a, b, Chem.BondType.SINGLE)
+    try:
+        with rdBase.BlockLogs():
+            rdDetermineBonds.DetermineBondOrders(mol, charge=0, embedChiral=False)
+            Chem.SanitizeMol(mol)
+    except ValueError:
+        return None
+    for atom in mol.GetAtoms():
+        charge, others = atom.GetFormalCharge(), atom.GetNeighbors()
+        if atom.GetNumRadicalElectrons() or (
+            charge and all(charge * n.GetFormalCharge() >= 0 for n in others)
+        ):
+            return None
+    return mol

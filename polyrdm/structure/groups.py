@@ -44,3 +44,15 @@ def in_small_ring(around: list[list[int]], a: int, b: int) -> bool:
         if b in (front := {other for atom in front for other in around[atom]} - seen):
             return True
     return False
+
+
+def equivalent_atoms(structure: Structure) -> Ints:
+    """[atoms]: equal numbers for those whose surroundings are the same as far as four bonds away."""
+    around, kinds = neighbours(structure), structure.numbers.tolist()
+    for _ in range(4):
+        known: dict[tuple[int, ...], int] = {}
+        keys = [
+            (kinds[atom], *sorted(kinds[other] for other in others)) for atom, others in enumerate(around)
+        ]
+        kinds = [known.setdefault(key, len(known)) for key in keys]
+    return np.array(kinds)

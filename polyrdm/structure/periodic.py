@@ -56,9 +56,8 @@ def made_whole(structure: Structure, cell: Floats) -> tuple[Structure, str | Non
             f"a chain is bonded through the periodic cell, and has no end: {closest(bonded & across)}; "
             "cut a piece out, and cap it with hydrogens",
         )
-    return Structure(structure.elements, structure.positions + shifts @ edges), closest(
-        across
-    ) if across.any() else None
+    whole = Structure(structure.elements, structure.positions + shifts @ edges, residues=structure.residues)
+    return whole, closest(across) if across.any() else None
 
 
 def _is_snug(structure: Structure, edges: Floats) -> bool:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
 
 import numpy as np
 
 from polyrdm.errors import InputError, listed
 from polyrdm.files import decoded, format_of
-from polyrdm.structure.atoms import Structure
+from polyrdm.structure.atoms import Residues, Structure
 from polyrdm.structure.elements import NUMBERS
 from polyrdm.structure.ensemble import Ensemble, check_size
 from polyrdm.structure.xyz_frames import xyz_frames
@@ -81,12 +82,54 @@ def _other(kind: str, text: str) -> Iterator[tuple[Structure, Floats | None]]:
             print(text, end="", file=clean, flush=True)
             file = chemfiles.Trajectory(clean.name, "r", kind)
             check_size(1, file.nsteps, 1)
+            residues = None
             for frame in file:
                 check_size(len(frame.atoms), 1, 1)
                 elements = [_element(number, atom.name, atom.type) for number, atom in enumerate(frame.atoms)]
-                yield Structure(elements, frame.positions), np.array(frame.cell.matrix).T
+                if residues is None or len(residues.of_atoms) != len(elements):
+                    residues = _residues(frame)
+                named = residues if len(residues.names) > 1 else None
+                yield Structure(elements, frame.positions, residues=named), np.array(frame.cell.matrix).T
     except chemfiles.ChemfilesError as error:
         raise InputError("structure", f"it is not a sound {kind} file: {str(error)[:200]}") from None
+
+
+def _residues(frame: Any) -> Residues:
+    """In the order of their first atoms. Names keep only letters and digits, so any file may hold them."""
+    places, names = np.full(len(frame.atoms), -1), []
+    for number, residue in enumerate(frame.topology.residues):
+        places[list(residue.atoms)] = number
+        names.append(re.sub("[^A-Za-z0-9]", "", f"{residue.name[:20]}{residue.id}"))
+    order = list(dict.fromkeys(places.tolist()))
+    numbers = dict(zip(order, range(len(order)), strict=True))
+    names.append("none")
+    return Residues(
+        np.array([numbers[place] for place in places.tolist()]), [names[place] for place in order]
+    )
+
+
+def ensemble_of(given: Any) -> Ensemble | None:
+    """Of a `Structure`, ASE's `Atoms` or a list of either, or an RDKit molecule's conformers."""
+    if hasattr(given, "GetConformers"):
+        if not any(conformer.Is3D() for conformer in given.GetConformers()):
+            raise InputError(
+                "structure", "the molecule has no 3D conformer; call AddHs, and then EmbedMolecule"
+            )
+        elements = [_element(atom.GetIdx(), atom.GetSymbol(), "") for atom in given.GetAtoms()]
+        given = [Structure(elements, conformer.GetPositions()) for conformer in given.GetConformers()]
+    frames = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(each, Structure) or hasattr(each, "get_chemical_symbols") for each in frames):
+        return None
+    return Ensemble.checked(map(_frame, frames))
+
+
+def _frame(given: Any) -> tuple[Structure, Floats | None]:
+    if isinstance(given, Structure):
+        return Structure(given.elements, given.positions, residues=given.residues), None
+    elements = [
+        _element(number, symbol, symbol) for number, symbol in enumerate(given.get_chemical_symbols())
+    ]
+    return Structure(elements, given.positions), given.cell.array * given.pbc[:, None]
 
 
 def _element(number: int, name: str, given: str) -> str:

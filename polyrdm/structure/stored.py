@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from polyrdm.hdf5 import open_hdf5, reading
-from polyrdm.structure.atoms import Structure
+from polyrdm.structure.atoms import Residues, Structure
 from polyrdm.structure.ensemble import Ensemble
 
 FORMAT, VERSION = "polyrdm-structures", 1
@@ -23,6 +23,7 @@ def store_ensemble(ensemble: Ensemble, path: Path) -> None:
         file["elements"] = np.array([element for each in structures for element in each.elements], "S")
         file["positions"] = np.vstack([each.positions for each in structures])
         file["bonds"] = np.vstack([each.bonds for each in structures]).astype(np.int32)
+        write_residues(file, structures[0].residues)
 
 
 def stored_ensemble(path: Path) -> Ensemble:
@@ -33,5 +34,22 @@ def stored_ensemble(path: Path) -> Ensemble:
             np.split(file["positions"][:], atoms),
             np.split(file["bonds"][:].astype(int), bonds),
         )
-        structures = [Structure(elements.tolist(), *rest) for elements, *rest in zip(*parts, strict=True)]
+        residues = read_residues(file)
+        structures = [
+            Structure(
+                names.tolist(), positions, bonds, residues if np.array_equal(names, parts[0][0]) else None
+            )
+            for names, positions, bonds in zip(*parts, strict=True)
+        ]
         return Ensemble(structures, *json.loads(file.attrs["cell"]))
+
+
+def write_residues(file: h5py.File, residues: Residues | None) -> None:
+    if residues:
+        file.update(residues=residues.of_atoms, residue_names=np.array(residues.names, "S"))
+
+
+def read_residues(file: h5py.File) -> Residues | None:
+    if "residues" not in file:
+        return None
+    return Residues(file["residues"][:], file["residue_names"][:].astype(str).tolist())

@@ -19,7 +19,7 @@ from polyrdm.evaluation import evaluate
 from polyrdm.flexible import lattice, solution, sources
 from polyrdm.flexible import model as flexible_model
 from polyrdm.flexible.potential import add_integrals
-from polyrdm.flexible.primitives import primitives
+from polyrdm.integrals.primitives import primitives
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
 from polyrdm.prediction import run_prediction

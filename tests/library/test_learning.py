@@ -21,10 +21,10 @@ from polyrdm.flexible.features import carried
 from polyrdm.flexible.training import FlexibleTraining
 from polyrdm.learning import course, offline
 from polyrdm.learning.cutting import Cutter
-from polyrdm.learning.shaking import lewis_structure
 from polyrdm.level import Level
 from polyrdm.reference import run_reference
 from polyrdm.requests import TrainingSpec
+from polyrdm.structure.force_field import lewis_structure
 
 QUICK = {"method": "hf", "basis": "sto-3g"}
 OLIGOMERS = {
@@ -101,6 +101,9 @@ def test_a_learned_model_is_as_good_as_it_says_on_a_longer_chain(learned):
     error = np.std(result.rdm1.dense() - result.molecule().RHF().run().make_rdm1())
     assert error < 2 * result.summary["estimated_rmse"]
     assert error * np.sqrt(result.summary["n_orbitals"] / 360) < 2 * answer["scaled_rmse"] < 2e-3
+    assert answer["scaled_rmse"] < 2 * result.summary["estimated_rmse"] * np.sqrt(
+        result.summary["n_orbitals"] / 360
+    )
     (check,) = polyrdm.load_model(path).info.metrics
     assert (check.seen_in_training, check.conformations) == (0, 1)
     with Dataset(offline.references_of(path)) as references:

@@ -4,9 +4,10 @@ from sqlalchemy import select
 
 from models_store.jobs import products
 from models_store.jobs.leases import Outcome
-from models_store.jobs.specs import PredictionRequest
+from models_store.jobs.specs import PredictionRequest, TrajectoryRequest
 from models_store.tables import Job
 from polyrdm.prediction import join_parts
+from polyrdm.tabulation import chosen_frames
 from worker.attempt import Attempt
 
 
@@ -19,6 +20,10 @@ def run(attempt: Attempt) -> Outcome:
     paths = {part: files.path(file.name) for part, file in parts.items() if file and files.intact(file)}
     if lost := list(parts.keys() - paths):
         return Outcome(register=partial(products.recompute_rows, lost))
-    spec = attempt.subject(PredictionRequest, of_parent=True)
-    summary = join_parts(spec.frames(attempt.model(spec.model).family), list(paths.values()), attempt.output)
+    if attempt.parent_kind == "trajectory":
+        frames = chosen_frames(attempt.subject(TrajectoryRequest, of_parent=True))[1]
+    else:
+        spec = attempt.subject(PredictionRequest, of_parent=True)
+        frames = spec.frames(attempt.model(spec.model).family)
+    summary = join_parts(frames, list(paths.values()), attempt.output)
     return Outcome(summary, attempt.keep(), partial(products.discard_files, list(parts)))

@@ -8,7 +8,7 @@ from models_store.tables import Job, Json
 from polyrdm.level.molecule import block_sizes, n_electrons
 from polyrdm.properties import compute_properties
 from polyrdm.reference import Reference
-from polyrdm.result import Result, conventions
+from polyrdm.result import Result, conventions, residue_names
 from polyrdm.result.file import ResultFile, write_result
 from polyrdm.sparse import BlockSparse, Layout
 from worker.attempt import Attempt
@@ -18,6 +18,7 @@ from worker.guess import reference_from_best_start
 def run(attempt: Attempt) -> Outcome:
     result = _stored_result(attempt) or _computed_result(attempt)
     summary = result.summary | compute_properties(result, attempt.spec(ReferenceRequest).properties)
+    summary |= residue_names(result.structure)
     write_result(replace(result, summary=summary), attempt.output)
     return Outcome(summary, attempt.keep())
 

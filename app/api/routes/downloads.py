@@ -11,6 +11,7 @@ from app.api.service import TheStore
 from models_store.store import Store
 from polyrdm.downloads import FORMATS, Quantity, Rdm2Part, convert, convert_small
 from polyrdm.errors import InputError, listed
+from polyrdm.requests import FileOptions
 from polyrdm.types import Name
 
 router = APIRouter(tags=["results"])
@@ -35,6 +36,10 @@ class Choice(BaseModel):
     )
 
 
+class Rdm1Choice(FileOptions, Choice):
+    pass
+
+
 class Rdm2Choice(Choice):
     part: Rdm2Part = "cumulant"
 
@@ -45,7 +50,7 @@ class Rdm2Choice(Choice):
     **download_route(*(FORMATS[name].media_type for name in _formats("rdm1"))),
 )
 def download_rdm1(
-    id: Name, choice: Annotated[Choice, Query()], request: Request, store: TheStore
+    id: Name, choice: Annotated[Rdm1Choice, Query()], request: Request, store: TheStore
 ) -> Response:
     """Spin-traced, in the atomic-orbital basis and PySCF's order: Tr(DS) = N."""
     return _send(store, id, "rdm1", "cumulant", choice, "range" in request.headers)
@@ -95,7 +100,8 @@ def _send(
     wanted = store.files.checked(file, field), tensor, choice.format, part
     if not ranged and (content := convert_small(*wanted, block, choice.row)) is not None:
         return send_bytes(content, filename, format.media_type)
-    make = partial(convert, *wanted, block=block, row=choice.row)
+    options = FileOptions(**choice.model_dump(include=set(FileOptions.model_fields)))
+    make = partial(convert, *wanted, block=block, row=choice.row, options=options)
     if format.writer is None:
         make(wanted[0])  # This writes nothing: it checks the choice, and the stored file is the answer.
         return send_stored(store.files, file, field, filename)

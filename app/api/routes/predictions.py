@@ -10,20 +10,33 @@ from pydantic import Field
 from pydantic_core import to_json
 from sqlalchemy.orm import Session
 
-from app.api.submission import Plan, Submit, job_route
+from app.api.submission import Plan, Submission, Submit, job_route
 from app.api.views import OpenResult
 from models_store import catalog
-from models_store.jobs.specs import PredictionRequest
+from models_store.jobs.specs import PredictionRequest, TrajectoryRequest
 from models_store.tables import ModelRecord
 from polyrdm.cost import Cost
 from polyrdm.model import ModelInfo
 from polyrdm.models import parsed_info
 from polyrdm.prediction import check_prediction
+from polyrdm.tabulation import check_trajectory, chosen_frames
 
 router = APIRouter(tags=["predictions"])
 
 _MOST_PARTS = 1000
 EXAMPLE = {"model": "polyethylene", "monomers": 9, "properties": ["dipole"]}
+_WATER = {
+    "elements": list("OHH"),
+    "positions": [[[0, 0, 0], [0.76, 0.59, 0], [-0.76, y, 0]] for y in (0.57, 0.6)],
+}
+TRAJECTORY = {"model": "flexible", "structure": _WATER, "properties": ["spectrum"]}
+
+
+class TrajectoryResult(OpenResult):
+    """All else but the counts is a list too, with null for a refused frame."""
+
+    frame: list[int]
+    refused: list[str] = Field(description="Why, or empty")
 
 
 class PredictionResult(OpenResult):
@@ -46,14 +59,28 @@ async def submit_prediction(
 ) -> Response:
     def plan(session: Session, request: PredictionRequest) -> Plan:
         whole = planner("prediction", check_prediction)(session, request)
-        return _in_parts(whole, request, submit.service.store.settings.part_seconds)
+        return _in_parts(whole, lambda: len(request.ensembles()[0]) if request.given else 1, submit)
 
     return await submit(request, plan)
 
 
-def _in_parts(whole: Plan, request: PredictionRequest, seconds: float) -> Plan:
+@router.post("/v1/trajectories", summary="Tabulate properties over frames", **job_route(TrajectoryResult))
+async def submit_trajectory(
+    request: Annotated[TrajectoryRequest, Body(examples=[TRAJECTORY])], submit: Submit
+) -> Response:
+    """A frame that is refused is marked in its row. `rdm1?format=csv` gives the table."""
+
+    def plan(session: Session, request: TrajectoryRequest) -> Plan:
+        whole = planner("trajectory", check_trajectory)(session, request)
+        return _in_parts(whole, lambda: len(chosen_frames(request)[0]), submit)
+
+    return await submit(request, plan)
+
+
+def _in_parts(whole: Plan, counted: Callable[[], int], submit: Submission) -> Plan:
     """A long trajectory's parts spread over the workers, and a retry keeps those that are done."""
-    frames = len(request.ensembles()[0]) if request.given and whole.cost.seconds > 2 * seconds else 1
+    seconds = submit.service.store.settings.part_seconds
+    frames = counted() if whole.cost.seconds > 2 * seconds else 1
     count = min(int(whole.cost.seconds / seconds), frames, _MOST_PARTS)
     if count < 2:
         return whole

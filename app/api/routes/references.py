@@ -49,10 +49,11 @@ def _plan(session: Session, request: ReferenceRequest) -> Plan:
     properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
     cost += check_properties(properties, structure, level, predicted=False)
     spec = calculation_spec(structure, level, request.cumulant_range)
-    # The result of a periodic file says so, which its atoms alone would not.
-    spec |= request.model_dump(include={"structure", "cluster"}) if request.notes else {}
+    # Its atoms alone would not say that a file is periodic, nor name its residues.
+    needs_file = request.notes or (structure.residues and {"charges", "esp_charges"} & set(properties))
+    spec |= request.model_dump(include={"structure", "cluster"}) if needs_file else {}
     fingerprint = " ".join([checksum(spec), *properties])
-    label, uses = f"{structure.name}, {level}", request.ids if request.notes else []
+    label, uses = f"{structure.name}, {level}", request.ids if needs_file else []
     return Plan(
         "reference",
         label,

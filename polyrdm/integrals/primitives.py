@@ -8,7 +8,7 @@ import numpy as np
 from pyscf import gto
 from pyscf.data.nist import BOHR
 
-from polyrdm.flexible.hermite import STARTS
+from polyrdm.integrals.hermite import STARTS
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
 from polyrdm.structure import Structure

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyrdm.flexible.harmonics import powers
+from polyrdm.integrals.harmonics import powers
 from polyrdm.sparse.compiled import compiled, inner
 from polyrdm.sparse.lanes import Lanes, Rows, halvings, least, lesser, most, root, rows, rows_of
 from polyrdm.types import Floats, Ints
@@ -187,3 +187,24 @@ def add_expansion(out: Rows, degree: int, products: Rows, expansion: np.ndarray)
             for term in range(STARTS[EXPANSION - own + 1]):
                 total += expansion[_SUMS[term, row]] * monomials[term]
             out[row] = total
+
+
+@compiled
+def add_at_points(out: Floats, points: Floats, gaussians: Floats, degrees: Ints) -> None:
+    """Add to `out` [batches, LANES] the potential at `points` [batches, xyz, LANES].
+
+    `gaussians` is [count, xyz and sharpness and derivatives]. The sharpness is the exponent's root.
+    """
+    steps, table, radial = rows(3, np.float64), rows(STARTS[5], np.float64), rows(5, np.float64)
+    origin = np.zeros(3)
+    for batch in range(len(out)):
+        for number in range(len(gaussians)):
+            distances = _measure(rows_of(points[batch]), gaussians, number, origin, steps)
+            inverse, sharpness, top = 1 / distances, gaussians[number, 3], degrees[number]
+            if least(distances) * sharpness > sqrt(_POINTLIKE):
+                _of_point(inverse, top, radial)
+            else:
+                _of_gaussian(
+                    distances, lesser(sharpness + 0 * inverse, sqrt(_POINTLIKE) * inverse), top, radial
+                )
+            _add(rows_of(out[batch]), _ZERO, gaussians[number, 4:], top, steps, radial, table)

@@ -1,0 +1,1 @@
+"""Compiled integrals over Gaussians, for what libcint would take too long over."""
