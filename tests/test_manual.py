@@ -18,6 +18,7 @@ PAGES = [
     "docs/structures.md",
     "docs/learning.md",
     "docs/blocks.md",
+    "docs/spectra.md",
 ]
 
 

@@ -72,7 +72,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("reference", type=Path)
     parser.add_argument("structures", type=Path, help="the folder of polyethylene.pdb and gly30.xyz")
-    parser.add_argument("--ergo-carbons", type=int, default=66, help="the most that it ends in half an hour")
+    parser.add_argument("--ergo-carbons", type=int, default=46, help="the most that it ends in half an hour")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     header("Work", "Against", "Theirs", "Ours", "Ratio")

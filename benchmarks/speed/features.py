@@ -16,6 +16,7 @@ from benchmarks.speed.timing import duration, seconds
 from polyrdm.client import Client
 from polyrdm.dataset import Dataset, merge_datasets
 from polyrdm.downloads import FORMATS
+from polyrdm.models import FOLDER
 from polyrdm.xyz import write_xyz
 from tests.service.harness import POLYRDM, Service, succeeded
 
@@ -75,6 +76,38 @@ class Bench:
             ),
             f"predict flexible --structure {path.name} -o {out.name}"
             + "".join(f" -p {name}" for name in properties),
+        )
+
+    def trajectory(self, frames):
+        (path := self.folder / "frames.xyz").write_text(text := "".join(map(write_xyz, frames)))
+
+        def http():
+            upload = self.service.http.post("/v1/structures?format=xyz", content=text).json()
+            self.service.run(
+                "/v1/trajectories", model="flexible", structure=upload["id"], properties=["spectrum"]
+            )
+
+        self.time(
+            "A table of spectra",
+            f"{len(frames)} frames of {frames[0].name}",
+            http,
+            lambda: self.client.trajectory("flexible", structure=path, properties=["spectrum"]),
+            f"trajectory flexible {path.name} -p spectrum -o table.csv",
+        )
+
+    def model_file(self):
+        content, options = (
+            (path := FOLDER / "flexible.h5").read_bytes(),
+            {"name": next(self.names), "wait": 60},
+        )
+        self.time(
+            "Import of a model",
+            "`flexible`",
+            lambda: succeeded(
+                self.service.http.post("/v1/models/import", params=options, content=content).json()
+            ),
+            lambda: self.client.import_model(next(self.names), path),
+            f"models import {path} --name {next(self.names)}",
         )
 
     def dataset(self, path):
@@ -162,8 +195,22 @@ def _measure(bench, reference):
             (["dipole"], "h5"),
             (["charges"], "h5"),
             (["bond_orders"], "h5"),
+            (["spectrum"], "csv"),
+            (["esp_charges"], "mol2"),
+            *(([], format) for format in ("molden", "fchk") if carbons < 100),
         ):
             bench.structure(structure, properties, format)
+        bench.trajectory([coil(10, secrets.randbits(32)) for _ in range(carbons // 4)])
+    for monomers in (167, 1670):
+        line = f"build *CC(*)Cl -n {monomers} -o built.pdb"
+        row(
+            "`build`",
+            f"{6 * monomers + 2:,} atoms of PVC",
+            None,
+            None,
+            duration(seconds(bench.command, line, False)),
+        )
+    bench.model_file()
     for copies in (1, 10):
         merge_datasets(path := bench.folder / f"rows{copies}.h5", [reference / "pe7-test.h5"] * copies)
         bench.dataset(path)
