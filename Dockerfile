@@ -2,7 +2,8 @@ FROM python:3.14-slim
 
 WORKDIR /src
 COPY . .
-RUN pip install --no-cache-dir -c requirements.txt . \
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev libhdf5-dev pkg-config \
+    && pip install --no-cache-dir -c requirements.txt . \
     && useradd --uid 10001 --create-home polyrdm \
     && install -d -o polyrdm /data
 

@@ -6,6 +6,7 @@ from threading import Lock
 import numpy as np
 import trexio
 from pyscf import gto
+from pytrexio.pytrexio import trexio_has_back_end
 
 from polyrdm import __version__
 from polyrdm.downloads.arrays import add_disconnected
@@ -15,6 +16,8 @@ from polyrdm.properties.whole import leading_orbitals
 from polyrdm.sparse import BlockSparse
 from polyrdm.types import Floats, Ints
 
+HAS_HDF5 = trexio_has_back_end(trexio.TREXIO_HDF5)
+"""pip builds the library from its source, with what the machine has."""
 MAX_RDM2_ORBITALS = 100
 """The full 2-RDM is dense in any orbitals. At this size it takes 1.2 GB."""
 
@@ -25,6 +28,12 @@ _ONE_AT_A_TIME = Lock()
 
 
 def write(selection: Selection, path: Path) -> None:
+    if not HAS_HDF5:
+        raise InputError(
+            "format",
+            "the trexio library was built here without HDF5; install libhdf5-dev and pkg-config, "
+            "and run: pip install --force-reinstall --no-deps --no-cache-dir trexio",
+        )
     fits = selection.layout.n_orbitals <= MAX_RDM2_ORBITALS
     if selection.tensor == "rdm2" and not fits:
         raise InputError("format", f"trexio holds a 2-RDM of up to {MAX_RDM2_ORBITALS} orbitals; give h5")

@@ -197,7 +197,7 @@ def test_the_matrix_is_smooth_as_pairs_cross_the_cutoff():
 @pytest.mark.parametrize(
     ("smiles", "cause"),
     [
-        ("CCCCl", r"not the element of atom 3 \(Cl\).*train a model"),
+        ("CCCCl", r"not the element of atom 3 \(Cl\).*polyrdm learn"),
         ("CC=CC", r"nothing like the bond between atom [12] \(C\) and atom [12] \(C\)"),
         ("CC(=O)C", r"nothing like the angle between atom [03] \(C\) and atom 1 \(C\)"),
         ("C1CC1", r"the angle .* is [56].*°, outside the model's range"),

@@ -97,7 +97,7 @@ def learned(tmp_path_factory):
 def test_a_learned_model_is_as_good_as_it_says_on_a_longer_chain(learned):
     path, answer = learned
     chain = drawn("CC(F)" * 7 + "C")
-    result = polyrdm.predict(path, structure=chain)
+    result = polyrdm.predict(path, structure=chain, extrapolate=True)  # Two of its fluorines are very close.
     error = np.std(result.rdm1.dense() - result.molecule().RHF().run().make_rdm1())
     assert error < 2 * result.summary["estimated_rmse"]
     assert error * np.sqrt(result.summary["n_orbitals"] / 360) < 2 * answer["scaled_rmse"] < 2e-3

@@ -18,6 +18,7 @@ from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.result import Result
 from polyrdm.sparse import BlockSparse, Layout
 from tests.library.polymers import ETHENE, HF, POLYACETYLENE, POLYETHYLENE, POLYYNE, stack
+from tests.marks import needs_trexio
 
 B3LYP = Level(basis="sto-3g", grid_level=1)
 OXYGEN = stack(("O", 0, 0, 0), ("O", 1.21, 0, 0), distance=3.0)
@@ -113,6 +114,7 @@ def test_a_nearly_dependent_basis_converges():
     assert found.energy == pytest.approx(-305.7498286, abs=2e-7)
 
 
+@needs_trexio
 def test_every_later_step_works_in_the_scfs_space(tmp_path):
     found = run_reference(chain := Chain.build(POLYYNE, 3), Level(method="hf", basis="6-311++g"))
     rdm1 = BlockSparse.from_dense(found.rdm1, Layout.band(block_sizes(chain, found.level), 2, None))

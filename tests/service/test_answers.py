@@ -11,6 +11,7 @@ from matplotlib.image import imread
 from pyscf import scf
 from pyscf.tools import molden
 
+from tests.marks import needs_trexio
 from tests.service.harness import checked, refusal
 from tests.service.samples import ladder, ladder_chain, plain_molecule
 
@@ -28,6 +29,7 @@ def test_a_references_properties_and_files_describe_one_molecule(service):
     assert "has no report" in refusal(service.http.get(f"{path}/analysis"), 409)
 
 
+@needs_trexio
 def test_a_row_of_a_batch_comes_as_molden_cube_and_trexio(service, model, tmp_path):
     job = service.run("/v1/predictions", model=model, monomers=6, conformations=[[2.0] * 5, [2.05] * 5])
     path = f"/v1/jobs/{job['id']}/rdm1"

@@ -97,7 +97,9 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     assert client.submit.evaluation("toured", dataset).wait()["seen_in_training"] == 4
     assert client.model("toured") in client.models()
     assert polyrdm.load_model(client.export_model("toured", tmp_path / "m.h5")).family.name == FAMILY
+    client.delete_model(client.import_model("travelled", tmp_path / "m.h5").id)
     client.delete_model("toured")
+    assert client.submit.learning("unlearned", smiles="*CC*", level=HF).cancel().status == "cancelled"
     client.delete_dataset("toured-copy")
     assert "toured-copy" not in [entry.name for entry in client.datasets()]
     client.delete_dataset("toured")
@@ -110,6 +112,9 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     upload = client.add_structure(tmp_path / "a.xyz")
     assert client.structure(upload.id) in client.structures()
     client.delete_structure(upload.id)
+    assert client.trajectory("flexible", structure=polyrdm.build("*C*", monomers=2))[
+        "trace"
+    ] == pytest.approx([18])
     assert client.energies(model, monomers=7)["local_strain_energy"] == pytest.approx(0, abs=1e-9)
     assert np.diff(client.scan("polyethylene", monomers=8, strains=[0, 0.01])["force_nn"]) > 0
     assert client.relax("polyethylene", monomers=8, length=19.5).chain.distances.sum() == pytest.approx(19.5)

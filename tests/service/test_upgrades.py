@@ -1,5 +1,7 @@
 """The first release's data folder, upgraded on the stack under test."""
 
+import io
+import json
 import multiprocessing
 import os
 import shutil
@@ -13,6 +15,7 @@ from alembic.config import Config
 from sqlalchemy import MetaData, create_engine, event, select, text
 
 from models_store import shipped
+from models_store.files import sha256
 from models_store.settings import Settings
 from models_store.store import Store
 from models_store.tables import Evaluation, ModelRecord
@@ -86,7 +89,9 @@ def test_a_replaced_shipped_model_keeps_its_evaluations_and_its_file(idle_api, t
 
     old = install(first)
     with api.store.write() as change:
-        change.session.add(Evaluation(id="job", model_id=old["id"], metrics={"rdm1_rmse": 0.5}))
+        change.session.add(
+            Evaluation(id="job", model_id=old["id"], metrics=old["metrics"][0] | {"rdm1_rmse": 0.5})
+        )
     new = install(second)
     assert new["version"] != old["version"]
     assert [new["metrics"][-1][key] for key in ("rdm1_rmse", "model", "version")] == [
@@ -95,7 +100,14 @@ def test_a_replaced_shipped_model_keeps_its_evaluations_and_its_file(idle_api, t
         old["version"],
     ]
     assert [model["id"] for model in api.get("/v1/models").json()["items"]] == [new["id"]]
-    assert api.get(f"/v1/models/{old['id']}/export").content == first.read_bytes()
+    assert api.get(f"/v1/models/{old['id']}").json()["file"]["sha256"] == sha256(first)
+    with (
+        h5py.File(io.BytesIO(api.get(f"/v1/models/{old['id']}/export").content)) as file,
+        h5py.File(first) as kept,
+    ):
+        assert "note" not in file.attrs
+        assert (file["rdm1/basis"][:] == kept["rdm1/basis"][:]).all()
+        assert json.loads(file.attrs["history"])["evaluations"][0]["rdm1_rmse"] == 0.5
     assert install(first)["id"] == old["id"]
 
 

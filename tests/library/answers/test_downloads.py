@@ -24,6 +24,7 @@ from polyrdm.result import file as result_module
 from polyrdm.result.file import FileSink
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.structure import Frames
+from tests.marks import needs_trexio
 
 POLARISED = [{"basis": "6-31g*"}, {"basis": "6-31g*", "cartesian": True}, {"basis": "cc-pvdz"}]
 
@@ -154,6 +155,7 @@ def trexio_orbitals(file, points):
 
 
 @pytest.mark.parametrize("level", POLARISED)
+@needs_trexio
 def test_trexio_keeps_the_density_and_the_electron_count(download, solved, level):
     result = solved("fluoride", 2, method="hf", **level)
     mol, points = result.molecule(), np.random.default_rng(0).normal(1, 1.5, (50, 3))
@@ -168,6 +170,7 @@ def test_trexio_keeps_the_density_and_the_electron_count(download, solved, level
     assert ((values @ rdm1) * values).sum(axis=1) == pytest.approx(expected, abs=1e-10)
 
 
+@needs_trexio
 def test_trexios_2rdm_gives_the_ccsd_energy(download, ccsd):
     mol, points = ccsd.molecule(), np.random.default_rng(0).normal(1, 2, (2000, 3))
     with trexio.File(str(download(ccsd, "trexio")), "r") as file:
@@ -184,6 +187,7 @@ def test_trexios_2rdm_gives_the_ccsd_energy(download, ccsd):
     assert values[(p == r) & (q == s)].sum() == pytest.approx(20 * 19, abs=1e-5)
 
 
+@needs_trexio
 def test_core_potentials_reach_trexio_and_molden(download, solved):
     result = solved("iodide", 2, method="hf", basis="def2-svp")
     with trexio.File(str(download(result, "trexio")), "r") as file:
@@ -215,7 +219,8 @@ def test_core_potentials_reach_trexio_and_molden(download, solved):
         ("npy", {"row": 1}, "no such conformation"),
         ("molden", {"tensor": "overlap"}, "give npy, npz"),
         ("npy", {}, "above the limit .* format=npz"),
-        *((format, {}, "limited to 2000 orbitals, not 2164; npz") for format in ("molden", "cube", "trexio")),
+        *((format, {}, "limited to 2000 orbitals, not 2164; npz") for format in ("molden", "cube", "fchk")),
+        pytest.param("trexio", {}, "limited to 2000 orbitals, not 2164; npz", marks=needs_trexio),
     ],
 )
 def test_a_refusal_names_the_way_out_and_leaves_no_file(
@@ -227,3 +232,9 @@ def test_a_refusal_names_the_way_out_and_leaves_no_file(
     with pytest.raises(InputError, match=message):
         download(Result(chain, Level(), BlockSparse(layout, np.ones(layout.offsets[-1]))), format, **choice)
     assert [path.name for path in tmp_path.iterdir()] == ["result.h5"]
+
+
+def test_a_trexio_without_hdf5_names_the_cure(download, ccsd, monkeypatch):
+    monkeypatch.setattr("polyrdm.downloads.trexio.HAS_HDF5", False)
+    with pytest.raises(InputError, match="libhdf5-dev"):
+        download(ccsd, "trexio")

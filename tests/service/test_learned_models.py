@@ -57,7 +57,7 @@ def test_a_built_chain_is_predicted_by_the_commands(service, learned, tmp_path):
 
 def test_a_model_is_taught_more_under_a_new_name(service, learned):
     with polyrdm.Client(service.url) as client:
-        answer = client.learn("polyether", smiles="*CCO*", base="polyolefin", max_references=12, **QUICK)
+        answer = client.learn("polyether", smiles="*CCO*", base="polyolefin", max_references=14, **QUICK)
         assert client.dataset(answer["dataset"]).rows == 11 + answer["references"] - 1
         for smiles in ("*CC*", "*CCO*"):
             client.predict("polyether", structure=polyrdm.build(smiles, monomers=5, seed=1))
