@@ -112,7 +112,7 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     upload = client.add_structure(tmp_path / "a.xyz")
     assert client.structure(upload.id) in client.structures()
     client.delete_structure(upload.id)
-    assert client.trajectory("flexible", structure=polyrdm.build("*C*", monomers=2))[
+    assert client.trajectory("flexible", structure=polyrdm.build("*C*", monomers=2, seed=1))[
         "trace"
     ] == pytest.approx([18])
     assert client.energies(model, monomers=7)["local_strain_energy"] == pytest.approx(0, abs=1e-9)
