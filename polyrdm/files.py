@@ -9,15 +9,6 @@ from typing import Any
 
 from polyrdm.errors import InputError
 
-_DOUBLE_SUFFIXES = {".trexio.h5": "trexio", "charges.csv": "charges"}
-
-
-def format_of(path: Path | str) -> str:
-    """The format that a file's name implies."""
-    name = Path(path).name.lower()
-    doubled = (format for suffix, format in _DOUBLE_SUFFIXES.items() if name.endswith(suffix))
-    return next(doubled, Path(name).suffix[1:])
-
 
 def decoded(content: bytes, field: str) -> str:
     try:

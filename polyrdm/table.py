@@ -11,8 +11,9 @@ OF_ALL_FRAMES = "n_orbitals", "n_electrons", "purified", "warnings", "convention
 _LEFT_OUT = "bond_orders", "least_sure", "worst_block", "dos", "level", "blocks"
 
 
-def columns(summary: Mapping[str, Any], is_batch: bool = True) -> Columns:
+def columns(summary: Mapping[str, Any]) -> Columns:
     """By dotted name, [frames] or [frames, values]. What a frame lacks is NaN, or empty text."""
+    is_batch = isinstance(summary.get("frame", summary.get("trace")), list)
     lists = {name: own if is_batch else [own] for name, own in summary.items() if name not in OF_ALL_FRAMES}
     rows = [dict(_leaves(dict(zip(lists, row, strict=True)))) for row in zip(*lists.values(), strict=True)]
     examples = {name: value for row in rows for name, value in row.items()}

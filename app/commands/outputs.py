@@ -13,11 +13,11 @@ from app.commands.fields import Listed, field
 from app.commands.inputs import given
 from app.commands.shell import NewFile, bundle
 from polyrdm.errors import InputError
-from polyrdm.files import drafted, format_of
+from polyrdm.files import drafted
+from polyrdm.formats import FORMATS, Quantity, Rdm2Part, format_of
 
 if TYPE_CHECKING:
     from polyrdm.client import Job
-    from polyrdm.downloads import Quantity, Rdm2Part
 
 
 @dataclass
@@ -35,8 +35,6 @@ class Outputs:
     def __post_init__(self) -> None:
         """A misspelt suffix should not cost a calculation."""
         for path, tensor, _, format in self._wanted():
-            from polyrdm.downloads import FORMATS
-
             offered = {name: known.suffix for name, known in FORMATS.items() if tensor in known.tensors}
             if format not in offered:
                 raise InputError(

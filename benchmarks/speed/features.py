@@ -15,7 +15,7 @@ from benchmarks.report import header, row
 from benchmarks.speed.timing import duration, seconds
 from polyrdm.client import Client
 from polyrdm.dataset import Dataset, merge_datasets
-from polyrdm.downloads import FORMATS
+from polyrdm.formats import FORMATS
 from polyrdm.models import FOLDER
 from polyrdm.xyz import write_xyz
 from tests.service.harness import POLYRDM, Service, succeeded

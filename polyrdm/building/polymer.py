@@ -14,7 +14,8 @@ from polyrdm.building.annealing import annealed
 from polyrdm.building.growth import grown
 from polyrdm.building.units import HEAD, TAIL, Unit, end_group, joined, repeat_unit
 from polyrdm.errors import CalculationError, InputError, listed
-from polyrdm.files import drafted, format_of
+from polyrdm.files import drafted
+from polyrdm.formats import format_of
 from polyrdm.requests import BuildSpec, takes
 from polyrdm.structure import Structure
 from polyrdm.structure.atoms import Residues

@@ -11,7 +11,7 @@ from polyrdm.client.connection import Connection, route
 from polyrdm.client.download import download
 from polyrdm.client.records import JobState, Status
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.files import format_of
+from polyrdm.formats import format_of
 from polyrdm.progress_bar import progress_bar
 from polyrdm.requests import FileOptions
 from polyrdm.table import Columns, columns
@@ -100,7 +100,7 @@ class Job:
             return [replace(file.result(row), summary=self.wait()) for row in file.rows(None)]
 
     def table(self) -> Columns:
-        """The result of a trajectory or a batch, as arrays with a row for each frame."""
+        """The result of a trajectory or a prediction, as arrays with a row for each frame."""
         return columns(self.wait())
 
     def download(

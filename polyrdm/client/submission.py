@@ -10,7 +10,7 @@ from polyrdm.client.connection import Connection, route
 from polyrdm.client.job import Job
 from polyrdm.client.records import StructureEntry
 from polyrdm.errors import InputError
-from polyrdm.files import format_of
+from polyrdm.formats import format_of
 from polyrdm.requests import takes
 from polyrdm.structure import Structure
 from polyrdm.structure.reading import ensemble_of

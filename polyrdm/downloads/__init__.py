@@ -1,6 +1,5 @@
 """A result file in the formats that other programs read."""
 
-from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -8,42 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from polyrdm.downloads import arrays
-from polyrdm.downloads.selection import Quantity, Rdm2Part, Selection
+from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError, listed
-from polyrdm.files import drafted, format_of
+from polyrdm.files import drafted
+from polyrdm.formats import FORMATS, Format, Quantity, Rdm2Part, format_of
 from polyrdm.requests import FileOptions
 from polyrdm.result import Result
 from polyrdm.result.file import ResultFile, write_result
 
-__all__ = ["FORMATS", "Format", "Quantity", "Rdm2Part", "convert", "convert_small"]
+__all__ = ["convert", "convert_small"]
 
 SMALL_BYTES = 2**23
-
-
-@dataclass(frozen=True)
-class Format:
-    """`writer` is "module:function" in this package, imported on first use. The result file needs none."""
-
-    media_type: str
-    suffix: str
-    tensors: tuple[Quantity, ...]
-    writer: str | None
-    holds_batch: bool = False
-
-
-FORMATS = {
-    "npy": Format("application/octet-stream", ".npy", ("rdm1", "rdm2", "overlap"), "arrays:write_npy", True),
-    "npz": Format("application/zip", ".npz", ("rdm1", "overlap"), "arrays:write_npz"),
-    "h5": Format("application/x-hdf5", ".h5", ("rdm1", "rdm2"), None, True),
-    "molden": Format("chemical/x-molden", ".molden", ("rdm1",), "molden:write"),
-    "fchk": Format("chemical/x-gaussian-checkpoint", ".fchk", ("rdm1",), "fchk:write"),
-    "cube": Format("chemical/x-gaussian-cube", ".cube", ("rdm1",), "cube:write"),
-    "trexio": Format("application/x-hdf5", ".trexio.h5", ("rdm1", "rdm2"), "trexio:write"),
-    "csv": Format("text/csv", ".csv", ("rdm1",), "tables:write_frames", True),
-    "charges": Format("text/csv", ".charges.csv", ("rdm1",), "tables:write_charges", True),
-    "mol2": Format("chemical/x-mol2", ".mol2", ("rdm1",), "mol2:write", True),
-    "xyz": Format("chemical/x-xyz", ".xyz", ("rdm1",), "xyz:write", True),
-}
 
 
 def convert(

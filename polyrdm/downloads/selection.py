@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import prod
-from typing import Literal
 
 import numpy as np
 from pyscf import gto
 
 from polyrdm.errors import InputError
+from polyrdm.formats import Quantity, Rdm2Part
 from polyrdm.level.molecule import molecule
 from polyrdm.level.overlap import overlap
 from polyrdm.requests import FileOptions
@@ -16,9 +16,6 @@ from polyrdm.result import MAX_WHOLE_ORBITALS, Result, TensorName
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse, Layout, Place
 from polyrdm.types import Floats
-
-Quantity = Literal["rdm1", "rdm2", "overlap"]
-Rdm2Part = Literal["cumulant", "full"]
 
 MAX_OVERLAP_ORBITALS = 400_000
 

@@ -14,7 +14,7 @@ from polyrdm.types import Floats
 
 
 def write_frames(selection: Selection, path: Path) -> None:
-    found = columns(selection.file.summary, selection.file.frames.is_batch)
+    found = columns(selection.file.summary)
     names = [".".join(map(str, (name, *k))) for name, own in found.items() for k in np.ndindex(own.shape[1:])]
     rows = ([cell for own in found.values() for cell in own[row].ravel().tolist()] for row in selection.rows)
     _write(path, names, ([cell if cell == cell else "" for cell in row] for row in rows))

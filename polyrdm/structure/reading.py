@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from polyrdm.errors import InputError, listed
-from polyrdm.files import decoded, format_of
+from polyrdm.files import decoded
+from polyrdm.formats import format_of
 from polyrdm.structure.atoms import Residues, Structure
 from polyrdm.structure.elements import NUMBERS
 from polyrdm.structure.ensemble import Ensemble, check_size

@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from app.api.sending import download_route, result_file, send_bytes, send_derived, send_stored
 from app.api.service import TheStore
 from models_store.store import Store
-from polyrdm.downloads import FORMATS, Quantity, Rdm2Part, convert, convert_small
+from polyrdm.downloads import convert, convert_small
 from polyrdm.errors import InputError, listed
+from polyrdm.formats import FORMATS, Quantity, Rdm2Part
 from polyrdm.requests import FileOptions
 from polyrdm.types import Name
 
