@@ -1,4 +1,4 @@
-"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes about an hour.
+"""Time polyrdm and its peers, and print the tables of docs/speed.md. It takes an hour and a half.
 
     python -m benchmarks.speed REFERENCE STRUCTURES [--only PART ...]
 
