@@ -8,6 +8,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Semaphore
 
 import numpy as np
 from pyscf import lib
@@ -107,7 +108,7 @@ class FlexibleTraining:
 
     def run(self, progress: Progress) -> FlexibleModel:
         done, total = count(1), len(self._rows) + sum(steps for _, steps in _PATH) + _LAST_STEPS
-        threads = min(lib.num_threads(), _MOST_THREADS, int(_ROWS_BYTES / _row_bytes(self._sizes.max())) or 1)
+        threads = min(lib.num_threads(), _MOST_THREADS)
         with (
             TemporaryDirectory(prefix="polyrdm-") as folder,
             threadpool_limits(1),
@@ -121,9 +122,14 @@ class FlexibleTraining:
             {name for structure in structures for name in atom_types(structure)}, level
         )
         outside, stored = [], []
-        for potential, read in pool.map(
-            lambda row: self._equations(row, shared, folder), range(len(structures))
-        ):
+        room = Semaphore(int(_ROWS_BYTES / _row_bytes(self._sizes.max())) or 1)
+
+        def written(row: int) -> tuple[tuple[Floats, Floats], Callable[[], Equations]]:
+            """Only this step needs much memory, so a large row does not cost the fit its threads."""
+            with room:
+                return self._equations(row, shared, folder)
+
+        for potential, read in pool.map(written, range(len(structures))):
             outside.append(potential)
             stored.append(read)
             step()
