@@ -11,6 +11,7 @@ from matplotlib.image import imread
 from pyscf import scf
 from pyscf.tools import molden
 
+import polyrdm
 from tests.marks import needs_trexio
 from tests.service.harness import checked, refusal
 from tests.service.samples import ladder, ladder_chain, plain_molecule
@@ -92,3 +93,17 @@ def test_xyz_and_csv_become_the_fields_of_a_request(idle_api):
     )
     assert checked(table).json()["conformations"] == [chain["distances"], [1.3] * 3]
     checked(api.post("/v1/datasets", json=table.json() | {"name": "table"}))
+
+
+def test_a_reference_of_a_file_has_its_spectrum_orbitals_and_charges_by_residue(service, tmp_path):
+    polyrdm.build("*CO*", monomers=2, seed=1).save(tmp_path / "chain.pdb")
+    asked = {"level": {"method": "hf", "basis": "sto-3g"}, "properties": ["spectrum", "esp_charges"]}
+    with polyrdm.Client(service.url) as client:
+        job = client.submit.reference(structure=tmp_path / "chain.pdb", **asked)
+        found, field = job.wait(), job.load().molecule().RHF().run()
+        assert found["spectrum"]["homo"] == pytest.approx(field.mo_energy[16], abs=1e-5)
+        assert molden.load(job.download(tmp_path / "a.molden"))[1] == pytest.approx(field.mo_energy, abs=1e-4)
+        assert found["residues"] == ["END1", "MNA2", "MNA3", "END4"]
+        assert found["esp_charges_by_residue"][3] == found["esp_charges"][-1] > 0.25  # A hydroxyl's hydrogen.
+        values, atoms = read_cube_data(job.download(tmp_path / "a.cube", of="lumo+1"))
+    assert np.square(values).mean() * atoms.get_volume() / ase.units.Bohr**3 == pytest.approx(1, abs=0.03)
