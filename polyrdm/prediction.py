@@ -126,7 +126,7 @@ def join_parts(frames: Frames, parts: Sequence[Path], path: Path) -> dict[str, A
                 for row, name in product(file.rows(None), names):
                     for piece in file.pieces(name, row) if file.holds(name, row) else ():
                         sink.append(name, piece, done + row)
-                for key in (file.summary | by_key).keys() - set(OF_ALL_FRAMES):
+                for key in [key for key in file.summary | by_key if key not in OF_ALL_FRAMES]:
                     by_key.setdefault(key, [None] * done).extend(
                         file.summary.get(key, [None] * len(file.frames))
                     )

@@ -16,11 +16,8 @@ from polyrdm.result import Result, Sink, conventions, residue_names
 from polyrdm.result.file import FileSink
 from polyrdm.structure import Frames, Structure
 from polyrdm.table import OF_ALL_FRAMES
-from polyrdm.threads import AtOnce, in_order, own_threads
+from polyrdm.threads import AtOnce, frames_at_once, in_order, own_threads
 from polyrdm.types import Progress, no_progress
-
-_MOST_TO_A_THREAD = 3000
-"""Orbitals."""
 
 
 def chosen_frames(spec: TrajectorySpec) -> tuple[list[int], Frames]:
@@ -28,11 +25,10 @@ def chosen_frames(spec: TrajectorySpec) -> tuple[list[int], Frames]:
     if not spec.given:
         raise InputError("structure", "give a file of frames, or their atoms")
     every = spec.ensembles()[0].alone(spec.cluster)
-    numbers = [number for text in (spec.select or ":").split(",") for number in _numbers(text, len(every))]
-    if not 0 < len(numbers) <= len(every):
-        raise InputError(
-            "select", f"it picks {len(numbers)} of the {len(every)} frames; pick each at most once"
-        )
+    spans = [_numbers(text, len(every)) for text in (spec.select or ":").split(",")]
+    if not 0 < (count := sum(map(len, spans))) <= len(every):
+        raise InputError("select", f"it picks {count} of the {len(every)} frames; pick each at most once")
+    numbers = [number for span in spans for number in span]
     for number in numbers:
         if not np.array_equal(every[number].numbers, every[numbers[0]].numbers):
             raise InputError("structure", f"frame {number} has other atoms than frame {numbers[0]}")
@@ -65,7 +61,7 @@ def run_trajectory(
         check_trajectory(model.info, spec)
     (numbers, frames), level, rows = chosen_frames(spec), model.level, list[dict[str, Any]]()
     numbers, frames, first = numbers[span], frames.between(*span.indices(len(frames))[:2]), frames.structure
-    size, threads = n_orbitals(first, level), lib.num_threads()
+    size = n_orbitals(first, level)
 
     def answer(positions: np.ndarray) -> Result | str:
         try:
@@ -81,7 +77,7 @@ def run_trajectory(
         except CalculationError as error:
             return str(error)
 
-    threads = threads if size <= _MOST_TO_A_THREAD and len(frames) >= 2 * threads else 1
+    threads = frames_at_once(len(frames), size, lib.num_threads())
     with (
         Sink(frames, level) if path is None else FileSink(frames, level, path, by_frame=True) as sink,
         own_threads(threads, lambda: lib.num_threads(1)) if threads > 1 else AtOnce() as pool,

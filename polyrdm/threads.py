@@ -10,6 +10,14 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_MOST_TO_A_THREAD = 3000
+"""Orbitals."""
+
+
+def frames_at_once(frames: int, orbitals: int, threads: int) -> int:
+    """Small frames take a thread each, which wastes less than to share each frame's work."""
+    return threads if orbitals <= _MOST_TO_A_THREAD and frames >= 2 * threads else 1
+
 
 @contextmanager
 def own_threads(count: int, initializer: Callable[[], object] | None = None) -> Iterator[Executor]:

@@ -26,15 +26,13 @@ from polyrdm.properties.spectrum import described
 from polyrdm.result import TensorName
 from polyrdm.sparse import BlockSparse
 from polyrdm.structure import Frames, Structure
-from polyrdm.threads import in_order, own_threads
+from polyrdm.threads import frames_at_once, in_order, own_threads
 from polyrdm.types import Floats
 
 LEAST_GAP = 1.0
 """Electronvolts. The levels of a long polar chain may be off by some tenths."""
 WORST_ROW = 0.01
 """The norm of the error that a row of D may be expected to have: ten times the shipped model's usual one."""
-_MOST_TO_A_THREAD = 3000
-"""Orbitals."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,10 +103,9 @@ class FlexibleStream:
                     yield "fock", row, fock
 
     def _solutions(self) -> Iterator[Solution]:
-        """Small frames take a thread each, which wastes less than to share each frame's work."""
         frames, operator, threads = self._frames, self._model.operator, lib.num_threads()
         structures = map(frames.__getitem__, range(len(frames)))
-        if len(frames) < 2 * threads or n_orbitals(frames.structure, operator.level) > _MOST_TO_A_THREAD:
+        if frames_at_once(len(frames), n_orbitals(frames.structure, operator.level), threads) == 1:
             yield from (Solution(operator, structure, threads, self._spectrum) for structure in structures)
             return
         with own_threads(threads) as pool:

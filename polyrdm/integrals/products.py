@@ -16,8 +16,10 @@ FIELDS = OWNER, PARTNER, FIRST, SECOND, DEGREE, OVERLAP, SIZE, KEY = range(8)
 
 def products_of(basis: Primitives, group: Ints, partners: Ints) -> Floats:
     """[products, fields] that belong to the atoms of `group`."""
-    shells = np.diff(basis.first_shells)
-    products = np.empty((shells[group].sum() * shells[partners].sum(), len(FIELDS)))
+    own, others = (
+        (basis.first_shells[atoms + 1] - basis.first_shells[atoms]).sum() for atoms in (group, partners)
+    )
+    products = np.empty((own * others, len(FIELDS)))
     return products[: _find(products, basis, group, partners)]
 
 
