@@ -4,6 +4,7 @@ from alembic import context
 from sqlalchemy import Connection
 
 from models_store.database import Database
+from models_store.files import Files
 from models_store.settings import Settings
 from models_store.tables import Base
 
@@ -17,5 +18,6 @@ def migrate(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     migrate(given)
 else:
-    with Database(Settings()).write() as session:
+    context.config.attributes["files"] = Files((settings := Settings()).data_dir)
+    with Database(settings).write() as session:
         migrate(session.connection())

@@ -50,3 +50,11 @@ class Gone(InputError):
 
 class Busy(InputError):
     status = 429
+
+
+class NoSpace(InputError):
+    status = 507
+
+
+class TurnedAway(InputError):
+    """This process may not use the registry."""

@@ -2,12 +2,17 @@
 
 import hashlib
 import os
+import re
 import shutil
+import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from models_store.errors import Gone
+
+_OWN_NAME = re.compile(r"files|logs|scratch|downloads|held|queues|registry\.sqlite.*|(registry|store)-\w{32}")
 
 
 @dataclass(frozen=True)
@@ -26,23 +31,37 @@ class Files:
         self.logs = root / "logs"
         self.scratch = root / "scratch"
         self.downloads = root / "downloads"
+        self.held = root / "held"
 
     def create(self) -> None:
-        for folder in (self.stored, self.logs, self.scratch, self.downloads):
-            folder.mkdir(parents=True, exist_ok=True)
+        """The folders, closed to other users. One that its group may write to stays open to that group."""
+        self.root.mkdir(0o700, parents=True, exist_ok=True)
+        for folder in (self.stored, self.logs, self.scratch, self.downloads, self.held):
+            folder.mkdir(exist_ok=True)
+        entries, allowed = list(self.root.iterdir()), ~self.umask()
+        own = [entry for entry in entries if _OWN_NAME.fullmatch(entry.name)]
+        # A folder that holds other things too, such as a home, is not ours to close.
+        for path in own + [self.root] * (own == entries):
+            with suppress(PermissionError, FileNotFoundError):
+                path.chmod(stat.S_IMODE(path.stat().st_mode) & allowed)
+
+    def umask(self) -> int:
+        mode = self.root.stat().st_mode if self.root.exists() else 0
+        return 0o007 if mode & stat.S_IWGRP and not mode & stat.S_IWOTH else 0o077
 
     def path(self, name: str) -> Path:
-        return self.stored / f"{name}.h5"
+        """A name with no suffix is that of an HDF5 file."""
+        return self.stored / (name if "." in name else f"{name}.h5")
 
     def log(self, job_id: str, attempt: int) -> Path:
         return self.logs / f"{job_id}-{attempt}.log"
 
     def keep(self, draft: Path, name: str) -> StoredFile:
         """Make a file written under `scratch` durable. Only then may a row that points to it be committed."""
-        _sync(draft)
+        sync(draft)
         stored = StoredFile(name, sha256(draft), draft.stat().st_size)
         draft.replace(self.path(name))
-        _sync(self.stored)
+        sync(self.stored)
         return stored
 
     def intact(self, file: StoredFile) -> bool:
@@ -87,7 +106,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -5,8 +5,8 @@ import logging
 from datetime import UTC, datetime
 
 from models_store.settings import Settings
+from models_store.version import OWN_PACKAGES
 
-_OWN_PACKAGES = ("app", "worker", "models_store", "polyrdm")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
@@ -27,5 +27,5 @@ def log_as_json(settings: Settings) -> None:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    for package in _OWN_PACKAGES:
+    for package in OWN_PACKAGES:
         logging.getLogger(package).setLevel(settings.log_level.upper())

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import psutil
 from pydantic import AfterValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-Queue = Literal["fast", "heavy", "reference"]
-QUEUES: tuple[Queue, ...] = ("fast", "heavy", "reference")
+from polyrdm.memory import usable_memory
+
+Queue = Literal["fast", "medium", "heavy", "reference"]
+QUEUES: tuple[Queue, ...] = ("fast", "medium", "heavy", "reference")
 EMBEDDED_BROKER = "filesystem://"
 
 
@@ -30,7 +31,7 @@ class Settings(BaseSettings):
 
     threads: PositiveInt = Field(default_factory=_usable_cores)
     processes: PositiveInt | None = None
-    memory: ByteSize = Field(default_factory=lambda: ByteSize(psutil.virtual_memory().total * 0.8))
+    memory: ByteSize = Field(default_factory=lambda: ByteSize(usable_memory() * 0.8))
     nice: int = Field(10, ge=0, le=19)
     gpu: bool = False
 
@@ -41,6 +42,7 @@ class Settings(BaseSettings):
 
     max_body: ByteSize = ByteSize(32 * 10**6)
     max_import: ByteSize = ByteSize(10**12)
+    max_downloads: ByteSize = ByteSize(2 * 10**9)
     max_queued: PositiveInt = 50_000
 
     @property

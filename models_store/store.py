@@ -1,17 +1,19 @@
 """The database and the data folder, kept in step."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 from sqlalchemy.orm import Session
 
 from models_store.database import Database
+from models_store.errors import TurnedAway
 from models_store.files import Files, StoredFile, remove
 from models_store.settings import Settings
-from models_store.tables import Registry, new_id
+from models_store.tables import Backup, Registry, new_id
+from models_store.version import version
 from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,9 +21,9 @@ if TYPE_CHECKING:
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, pooled: bool = False, patience: float = 10) -> None:
         self.settings = settings
-        self.database = Database(settings)
+        self.database = Database(settings, pooled, patience)
         self.files = Files(settings.data_dir)
 
     def read(self) -> Session:
@@ -32,35 +34,79 @@ class Store:
         with self.database.write() as session:
             change = Change(self, session)
             yield change
+            holding = bool(change.obsolete) and is_backing_up(change)
         for path in change.obsolete:
+            if holding and path.parent == self.files.stored:
+                with suppress(FileNotFoundError):
+                    path.replace(self.files.held / path.name)
             remove(path)
 
     def create(self) -> None:
-        """Make the folders, and bring the tables up to date."""
+        """Make the folders, bring the tables up to date, and take them over for this host and version."""
+        self.files.root.mkdir(0o700, parents=True, exist_ok=True)
+        self.database.check_host(taking_over=True)
+        with self.database.write() as session:
+            self.migrate(session)
+            registry = session.scalar(select(Registry)) or Registry(id=new_id())
+            registry.version = version()
+            session.add(registry)
+            marker = self._marker(session)
+        self.database.mark_host()
+        marker.touch()
+        # The first release's workers look for this mark, and for nothing that would show them their age.
+        (self.files.root / f"registry-{registry.id}").unlink(missing_ok=True)
+
+    def migrate(self, session: Session) -> None:
         from alembic import command
 
-        self.files.root.mkdir(parents=True, exist_ok=True)
-        with self.database.write() as session:
-            command.upgrade(_migrations(session), "head")
-            if session.scalar(select(Registry)) is None:
-                session.add(Registry(id=new_id()))
+        settings = _migrations(session)
         self.files.create()
-        self._marker().touch()
+        settings.attributes["files"] = self.files
+        command.upgrade(settings, "head")
 
     def check_shared(self) -> None:
-        """Refuse a folder other than the API's: results stored there could never be downloaded."""
-        if not (self.files.stored.is_dir() and self._marker().exists()):
-            raise InputError(
-                "data_dir",
-                f"{self.files.root} does not belong to this database; "
-                "start `polyrdm serve` first, and give the folder that it uses",
-            )
-        with self.read() as session:
-            _migrations(session)
+        """Refuse another host's SQLite file, another version, and a folder other than the API's.
 
-    def _marker(self) -> Path:
-        with self.read() as session:
-            return self.files.root / f"registry-{session.scalars(select(Registry.id)).one()}"
+        Results stored there could never be downloaded.
+        """
+        self.database.check_host()
+        if self.files.stored.is_dir():
+            with self.database.write() as session:
+                _migrations(session)
+                if inspect(session.connection()).has_table(Registry.__tablename__):
+                    check_version(
+                        session, known=inspect(session.connection()).has_table(Backup.__tablename__)
+                    )
+                    if self._marker(session).exists():
+                        return
+        raise InputError(
+            "data_dir",
+            f"{self.files.root} does not belong to this database; "
+            "start `polyrdm serve` first, and give the folder that it uses",
+        )
+
+    def check_empty(self, session: Session) -> None:
+        if inspect(session.connection()).has_table(Registry.__tablename__):
+            raise InputError(
+                "database", "it holds a registry already; give a new folder or an empty database"
+            )
+
+    def _marker(self, session: Session) -> Path:
+        return self.files.root / f"store-{session.scalars(select(Registry.id)).one()}"
+
+
+def check_version(session: Session, known: bool = True) -> None:
+    """A registry that has not been upgraded does not know its own."""
+    if (theirs := session.scalar(select(Registry.version)) if known else "an older release") != version():
+        raise TurnedAway(
+            "version",
+            f"this is polyrdm {version()}, and the service was started with {theirs}; "
+            "install the same here, or start `polyrdm serve` again with this one",
+        )
+
+
+def is_backing_up(change: Change) -> bool:
+    return change.session.scalar(select(Backup.id).where(Backup.expires > change.now).limit(1)) is not None
 
 
 def _migrations(session: Session) -> Config:

@@ -55,6 +55,16 @@ class Registry(Base):
     __tablename__ = "registry"
 
     id: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[str | None] = mapped_column(doc="of the service that was started last")
+
+
+class Backup(Base):
+    """One that is being made. Meanwhile, deleted files are held for it."""
+
+    __tablename__ = "backups"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    expires: Mapped[float]
 
 
 class Named:
@@ -174,6 +184,7 @@ class Job(Base):
     kind: Mapped[str]
     label: Mapped[str]
     spec: Mapped[Json]
+    spec_file: Mapped[StoredFile | None] = mapped_column(doc="the whole, if `spec` is only its summary")
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     position: Mapped[int] = mapped_column(default=0, doc="among its parent's rows; the lowest runs first")
     queue: Mapped[str | None]
@@ -190,6 +201,7 @@ class Job(Base):
     total: Mapped[int] = mapped_column(default=1)
     outlook: Mapped[Json | None] = mapped_column(doc="of a model that it is learning")
     result: Mapped[Json | None]
+    result_file: Mapped[StoredFile | None] = mapped_column(doc="the whole, if `result` is only its summary")
     error: Mapped[Json | None]
     file: Mapped[StoredFile | None]
     expires: Mapped[float | None] = mapped_column(doc="when its file will be removed")
@@ -227,4 +239,5 @@ class Worker(Base):
     node: Mapped[str]
     queue: Mapped[str]
     memory_bytes: Mapped[int]
+    crashes: Mapped[int] = mapped_column(default=0, doc="of its forerunners, until it has proved steady")
     expires: Mapped[float]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from polyrdm.structure import Structure as Structure
     from polyrdm.structure.reading import read_structures as read_structures
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is imported on first use: PySCF takes a second, which `polyrdm --help` should not wait for.
 _HOMES = {

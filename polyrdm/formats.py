@@ -34,6 +34,10 @@ FORMATS = {
 }
 
 
+def formats_of(tensor: Quantity) -> list[str]:
+    return [name for name, format in FORMATS.items() if tensor in format.tensors]
+
+
 def format_of(path: Path | str) -> str:
     """The format that a file's name implies."""
     name = f".{Path(path).name.lower()}"

@@ -1,8 +1,12 @@
 """Opening HDF5 files that someone else may have written."""
 
+import errno
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import ClassVar, Self
@@ -17,6 +21,10 @@ MAX_OBJECTS = 100_000
 MAX_CHUNK_BYTES = 2**30
 MAX_ITEM_BYTES = 4096
 _CHUNK_CACHE_BYTES = 2**25
+_OF_DAMAGE = (0, errno.EINVAL, errno.EOVERFLOW, errno.EFBIG, errno.EISDIR)
+"""No number, or that of a read from an absurd address."""
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS, 524)
+"""The last is the kernel's own ENOTSUPP, which parallel file systems let out."""
 # Any other filter makes HDF5 search the disk for a plug-in.
 _FILTERS = {
     h5z.FILTER_DEFLATE,
@@ -29,13 +37,35 @@ _FILTERS = {
 
 @contextmanager
 def reading(field: str = "file") -> Iterator[None]:
-    """Report whatever h5py raises on a damaged file as bad input, without its text, which may hold a path."""
+    """Report whatever h5py raises on a damaged file as bad input, without its text, which may hold a path.
+
+    A fault of the disk stays an `OSError`.
+    """
     try:
         yield
     except InputError:
         raise
     except (OSError, RuntimeError, KeyError, TypeError, ValueError, OverflowError) as error:
+        if (code := _errno(error)) not in _OF_DAMAGE:
+            raise OSError(code, os.strerror(code)) from error
         raise InputError(field, "it is damaged, cut short or not HDF5; use an intact copy") from error
+
+
+def _errno(error: Exception) -> int:
+    """h5py leaves it in the message of most of its exceptions."""
+    quoted = re.search(r"errno = (\d+)", str(error))
+    return int(quoted[1]) if quoted else getattr(error, "errno", None) or 0
+
+
+def read_only(path: Path | str) -> h5py.File:
+    """Under HDF5's lock, which any other handle in this process must agree with, if the disk has locks."""
+    opened = partial(h5py.File, path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10_007)
+    try:
+        return opened()
+    except OSError as error:
+        if _errno(error) not in _NO_LOCKS:
+            raise
+    return opened(locking=False)
 
 
 def open_hdf5(path: Path | str, kind: str, newest: int | None, field: str = "file") -> h5py.File:
@@ -45,7 +75,7 @@ def open_hdf5(path: Path | str, kind: str, newest: int | None, field: str = "fil
     """
     Path(path).stat()  # A missing file is not a damaged one.
     with reading(field):
-        file = h5py.File(path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=10_007)
+        file = read_only(path)
         try:
             if text_attribute(file, "format", field) != kind:
                 raise InputError(field, f"its format attribute is not {kind!r}; give a file of that format")

@@ -9,6 +9,7 @@ from scipy.linalg import solveh_banded
 
 from polyrdm.chain import Chain
 from polyrdm.cost import Cost
+from polyrdm.downloads.limits import check_outputs
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.model import Model, ModelInfo
 from polyrdm.prediction import predict_frames, prediction_cost, requested_frames
@@ -55,6 +56,7 @@ def check_relaxation(info: ModelInfo, spec: RelaxationSpec) -> Cost:
     chain = _chain(info, spec)
     if spec.length is not None:
         _check_length(info, chain, spec.length, "length")
+    check_outputs(spec.outputs, Frames.of(chain), info.level, spec.properties)
     return _cost(chain, 100) + prediction_cost(info, Frames.of(chain), spec.purify, spec.properties)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from polyrdm.chain import Chain, as_chain
 from polyrdm.cost import Cost
+from polyrdm.downloads.limits import check_outputs
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import block_sizes, n_electrons
 from polyrdm.model import Model, ModelInfo
@@ -69,7 +70,9 @@ def requested_frames(info: ModelInfo, spec: BatchSpec) -> Frames:
 
 def check_prediction(info: ModelInfo, spec: PredictionSpec) -> Cost:
     """What a request will cost, if the model serves it. Cheap."""
-    return prediction_cost(info, requested_frames(info, spec), spec.purify, spec.properties)
+    frames = requested_frames(info, spec)
+    check_outputs(spec.outputs, frames, info.level, spec.properties)
+    return prediction_cost(info, frames, spec.purify, spec.properties)
 
 
 def prediction_cost(info: ModelInfo, frames: Frames, purify: bool | None, properties: list[Property]) -> Cost:
@@ -98,6 +101,7 @@ def run_prediction(
 ) -> Sink:
     """A request, into the file at `path` or else into memory."""
     frames, known = requested_frames(model.info, spec), {"warnings": model.info.warnings + spec.notes}
+    check_outputs(spec.outputs, frames, model.level, spec.properties)
     return predict_frames(
         model, frames, spec.purify, spec.extrapolate, spec.properties, path, progress, known
     )
@@ -123,7 +127,7 @@ def join_parts(frames: Frames, parts: Sequence[Path], path: Path) -> dict[str, A
     with FileSink(frames, level, path, by_frame) as sink:
         for part in parts:
             with ResultFile(part) as file:
-                for row, name in product(file.rows(None), names):
+                for row, name in product(range(len(file.frames)), names):
                     for piece in file.pieces(name, row) if file.holds(name, row) else ():
                         sink.append(name, piece, done + row)
                 for key in [key for key in file.summary | by_key if key not in OF_ALL_FRAMES]:

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from polyrdm.errors import listed
 from polyrdm.family import MAX_BLOCKS
+from polyrdm.formats import Quantity, Rdm2Part
 from polyrdm.subject import Given, Subject
 from polyrdm.types import Distances, Name, Spec
 
@@ -47,9 +48,43 @@ Smiles = Annotated[str, StringConstraints(strip_whitespace=True, pattern="^[ -~]
 Units = Annotated[list[Smiles], Field(min_length=1, max_length=_MOST_UNITS), _ONE_OR_MORE]
 
 
+class FileOptions(Spec):
+    """Of the formats that can hold more than one thing."""
+
+    of: Text = Field(
+        "density", description="For a cube: density, potential, or an orbital such as homo, lumo+1 or 12"
+    )
+    region: Annotated[str, StringConstraints(max_length=200)] | None = Field(
+        None, description="For a cube: x,y,z of its lowest corner and of its highest, in ångström"
+    )
+    equivalent: bool = Field(
+        False, description="For mol2 and charges: average over atoms that are bonded alike"
+    )
+
+    @field_validator("of", "region", mode="before")
+    @classmethod
+    def _as_text(cls, given: object) -> object:
+        return str(given).strip("[]") if isinstance(given, int | list) else given
+
+
+class Output(FileOptions):
+    """A file that is made from a result, as its download names it."""
+
+    tensor: Quantity = "rdm1"
+    format: Annotated[str, StringConstraints(to_lower=True, max_length=20)]
+    part: Rdm2Part = "cumulant"
+    row: int | None = Field(None, ge=0, le=10**9)
+    block: tuple[Annotated[int, Field(ge=0)], ...] | None = Field(None, max_length=4)
+
+
 class Properties(Spec):
     properties: list[Property] = Field(
         [], max_length=20, fail_fast=True, description=f"Some of {listed(get_args(Property))}"
+    )
+    outputs: list[Output] = Field(
+        [],
+        max_length=50,
+        description="The files that will be downloaded. One that its format cannot hold refuses the request",
     )
 
 
@@ -83,25 +118,6 @@ class TrajectorySpec(Properties, Subject):
     @classmethod
     def _as_text(cls, given: object) -> object:
         return ",".join(map(str, given)) if isinstance(given, list) else given
-
-
-class FileOptions(Spec):
-    """Of the formats that can hold more than one thing."""
-
-    of: Text = Field(
-        "density", description="For a cube: density, potential, or an orbital such as homo, lumo+1 or 12"
-    )
-    region: Annotated[str, StringConstraints(max_length=200)] | None = Field(
-        None, description="For a cube: x,y,z of its lowest corner and of its highest, in ångström"
-    )
-    equivalent: bool = Field(
-        False, description="For mol2 and charges: average over atoms that are bonded alike"
-    )
-
-    @field_validator("of", "region", mode="before")
-    @classmethod
-    def _as_text(cls, given: object) -> object:
-        return str(given).strip("[]") if isinstance(given, int | list) else given
 
 
 class RelaxationSpec(Purifying, Properties, Subject):

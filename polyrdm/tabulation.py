@@ -7,6 +7,7 @@ import numpy as np
 from pyscf import lib
 
 from polyrdm.cost import Cost
+from polyrdm.downloads.limits import check_outputs
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.level.molecule import n_electrons, n_orbitals
 from polyrdm.model import Model, ModelInfo
@@ -43,6 +44,9 @@ def check_trajectory(info: ModelInfo, spec: TrajectorySpec) -> Cost:
     except InputError:
         frames = Frames.of(Structure(frames.structure.elements, frames.geometries[-1]), frames.geometries)
         info.check_atoms(frames.structure, "structure")
+    check_outputs(spec.outputs, frames, info.level, spec.properties)
+    if not spec.matrices and any(output.format == "npy" for output in spec.outputs):
+        raise InputError("format", "npy holds matrices, which are not kept unless asked for", "matrices")
     if spec.matrices:
         return prediction_cost(info, frames, None, spec.properties)
     one = prediction_cost(info, frames.between(0, 1), None, spec.properties)

@@ -5,12 +5,13 @@ import os
 import signal
 import sys
 from importlib import import_module
-from threading import Thread
+from threading import Event, Thread
 
 from models_store.logs import log_as_json
 from models_store.settings import Settings
 from models_store.store import Store
 from models_store.tables import Worker
+from models_store.version import version
 from worker.broker import TASK, celery_app
 from worker.runner import Runner
 
@@ -18,8 +19,9 @@ from worker.runner import Runner
 def main(queue: str, node: str, number: str) -> None:
     settings = Settings()
     log_as_json(settings)
+    version()  # That of the code as it was loaded.
     worker = Worker(id=f"{node}-{queue}-{number}", node=node, queue=queue, memory_bytes=settings.memory)
-    runner = Runner(Store(settings), worker)
+    runner = Runner(Store(settings, pooled=queue == "fast"), worker)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: runner.stopping.set())
 
@@ -29,9 +31,19 @@ def main(queue: str, node: str, number: str) -> None:
 
     def keep() -> None:
         try:
+            while not signed_on.wait(0.05):
+                if runner.stopping.is_set():
+                    return
             runner.keep()
         finally:
             os._exit(1)
+
+    signed_on = Event()
+
+    def sign_on(*_: object) -> None:
+        """Only once it can take messages, so that one which cannot never counts as alive."""
+        runner.sign_on()
+        signed_on.set()
 
     if queue == "fast":
         import_module("worker.kinds.prediction")
@@ -43,7 +55,6 @@ def main(queue: str, node: str, number: str) -> None:
         runner.run(job_id)
 
     Thread(target=stop_with_parent, daemon=True).start()
-    runner.sign_on()
     Thread(target=keep, daemon=True).start()
     gc.freeze()
     # Unlike Celery's command, a bare controller leaves signals and logging to us.
@@ -52,6 +63,7 @@ def main(queue: str, node: str, number: str) -> None:
         queues=[queue],
         pool_cls="solo",
         concurrency=1,
+        ready_callback=sign_on,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,7 @@ from sqlalchemy import select
 from models_store import catalog
 from models_store.errors import Gone, Problem
 from models_store.files import StoredFile
+from models_store.jobs import bulk
 from models_store.jobs.leases import Ending, Fault, Outcome
 from models_store.store import Store
 from models_store.tables import DatasetRecord, Job, ModelRecord
@@ -50,12 +51,14 @@ class Attempt:
         return self.store.files.keep(self.output, self.output.stem)
 
     def spec[S: Spec](self, kind: type[S]) -> S:
-        return kind.model_validate(self.job.spec)
+        return kind.model_validate(bulk.whole_spec(self.store.files, self.job))
 
     def subject[S: Subject](self, kind: type[S], of_parent: bool = False) -> S:
         with self.store.read() as session:
             job = session.get_one(Job, self.job.parent_id) if of_parent else self.job
-            return catalog.bound(session, self.store.files, kind.model_validate(job.spec))
+        spec = kind.model_validate(bulk.whole_spec(self.store.files, job))
+        with self.store.read() as session:
+            return catalog.bound(session, self.store.files, spec)
 
     @property
     def parent_kind(self) -> str:
@@ -80,6 +83,7 @@ class Attempt:
     def run(self) -> Ending:
         try:
             outcome: Outcome = import_module(f"worker.kinds.{self.job.kind}").run(self)
+            result, whole = bulk.split(self.store.files, str(self.job.lease), outcome.result)
         except InputError as error:
             return Problem.refusing(error)
         except CalculationError as error:
@@ -87,7 +91,7 @@ class Attempt:
         except Exception as error:
             log.exception("attempt failed", extra={"job": self.job.id})
             return Fault(f"it raised {format_exception_only(error)[-1].strip()[:1000]}")
-        return outcome
+        return replace(outcome, result=result, result_file=whole)
 
 
 @lru_cache(maxsize=8)

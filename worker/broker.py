@@ -1,5 +1,9 @@
 """The Celery app, and sending a job to it. A message holds only the job's id."""
 
+import logging
+import os
+from urllib.parse import urlsplit
+
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -7,11 +11,16 @@ from redis import RedisError
 from models_store.settings import EMBEDDED_BROKER, QUEUES, Settings
 from polyrdm.errors import InputError
 
+log = logging.getLogger(__name__)
+
 TASK = "polyrdm.run"
 UNREACHABLE = (OperationalError, RedisError, OSError)
 
 
 def celery_app(settings: Settings) -> Celery:
+    # Celery puts these above its own settings, and those in a shell are another application's.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     app = Celery("polyrdm", broker=settings.broker_url, fixups=[])
     app.conf.update(
         accept_content=["json"],
@@ -30,6 +39,7 @@ def celery_app(settings: Settings) -> Celery:
         app.conf.broker_transport = "worker.transport:Transport"
         app.conf.broker_transport_options = {"folder": str(settings.data_dir / "queues")}
     elif settings.broker_url.startswith(("redis://", "rediss://", "redis+socket://")):
+        app.conf.broker_url = _checking_certificates(settings.broker_url)
         app.conf.worker_disable_prefetch = True
         app.conf.broker_transport_options = {
             "socket_connect_timeout": 2,
@@ -39,6 +49,13 @@ def celery_app(settings: Settings) -> Celery:
     else:
         raise InputError("POLYRDM_BROKER_URL", f"give redis://host:port/number or {EMBEDDED_BROKER}")
     return app
+
+
+def _checking_certificates(url: str) -> str:
+    """Kombu would trust any server, unless the address says otherwise."""
+    if not url.startswith("rediss://") or "ssl_cert_reqs=" in (query := urlsplit(url).query):
+        return url
+    return f"{url.rstrip('?')}{'&' if query else '?'}ssl_cert_reqs=required"
 
 
 class Broker:
@@ -57,6 +74,7 @@ class Broker:
         try:
             with self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
-        except UNREACHABLE:
+        except UNREACHABLE as error:
+            log.warning("the broker is unreachable", extra={"error": str(error)})
             return False
         return True

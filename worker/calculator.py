@@ -1,6 +1,7 @@
 """The low-priority process in which long jobs run. It is reused, and killed to stop a job."""
 
 import faulthandler
+import math
 import os
 import signal
 import socket
@@ -75,7 +76,7 @@ def main(scratch: Path) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     faulthandler.enable()
-    store = Store(Settings())
+    store = Store(Settings(), patience=math.inf)
     log_as_json(store.settings)
     connection, orders = Connection(sys.stdin.fileno()), SimpleQueue[tuple[Job, int]]()
     Thread(target=_listen, args=(connection, orders), daemon=True).start()

@@ -9,13 +9,14 @@ from threading import Event, Lock, Timer
 from typing import NoReturn
 
 from models_store.database import UNAVAILABLE
-from models_store.errors import Problem
+from models_store.errors import Problem, TurnedAway
 from models_store.files import remove
 from models_store.jobs import capacity, leases
 from models_store.jobs.leases import Ending, Fault
 from models_store.store import Change, Store
 from models_store.tables import Job, Worker
 from polyrdm.errors import InputError
+from worker import TURNED_AWAY
 from worker.calculator import Calculator
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,10 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS = 0.4
 RENEWALS_PER_LEASE = 6
 SIGN_OFF_SECONDS = 5
+STEADY_SECONDS = 10
 LARGE_JOB_BYTES = 2 * 10**9
+WATCHERS_AT_FULL_RATE = 10
+"""More workers than this look less often, so that together they ask no more of the database."""
 
 
 class Runner:
@@ -36,11 +40,16 @@ class Runner:
         self._calculator: Calculator | None = None
         self._job: Job | None = None
         self._progress: tuple[int, int] | None = None
+        self._since, self._peers, self._threads = time.monotonic(), 1, 1
         self._turn = Lock()  # Held to change which job is current, and to act on the current one.
 
     def sign_on(self) -> None:
         remove(self._scratch)
-        self._commit(lambda change: leases.sign_on(change, self._worker))
+        try:
+            self._commit(lambda change: leases.sign_on(change, self._worker))
+        except TurnedAway as error:
+            self.leave(error)
+        self._since = time.monotonic()
         log.info("worker ready", extra={"worker": self._worker.id})
 
     def run(self, job_id: str) -> None:
@@ -63,18 +72,26 @@ class Runner:
 
     def keep(self) -> NoReturn:
         """Renew the lease, report progress, and stop a calculation whose lease is gone."""
-        renewed = 0.0
-        while not self.stopping.wait(WATCH_SECONDS):
-            due = time.monotonic() - renewed > self._store.settings.lease_seconds / RENEWALS_PER_LEASE
+        renewed, renewal = 0.0, self._store.settings.lease_seconds / RENEWALS_PER_LEASE
+        while not self.stopping.wait(
+            min(WATCH_SECONDS * max(self._peers / WATCHERS_AT_FULL_RATE, 1), renewal)
+        ):
             try:
-                if due or self._progress:
+                if time.monotonic() - renewed > renewal or self._progress:
                     self._renew()
+                    self._store.database.rest()
                     renewed = time.monotonic()
                 self._stop_if_revoked()
+            except TurnedAway as error:
+                self.leave(error)
             except (OSError, *UNAVAILABLE) as error:
                 log.warning("the database is unavailable", extra={"error": str(error)})
                 self.stopping.wait(1)
         self._sign_off()
+
+    def leave(self, error: TurnedAway) -> NoReturn:
+        log.error("turned away", extra={"worker": self._worker.id, "error": str(error)})
+        self._sign_off(TURNED_AWAY)
 
     def _claim(self, job_id: str) -> Job | None:
         while True:
@@ -82,7 +99,10 @@ class Runner:
                 try:
                     with self._store.write() as change:
                         job = leases.claim(change, job_id, self._worker)
-                except (OSError, *UNAVAILABLE):
+                        if job is not None and job.queue != "fast":
+                            most = self._store.settings.threads
+                            self._threads = capacity.threads_for_a_job(change.session, self._worker, most)
+                except (OSError, TurnedAway, *UNAVAILABLE):
                     return None  # The job will be sent again.
                 self._job = job
                 return job
@@ -94,12 +114,10 @@ class Runner:
             from worker.attempt import Attempt  # Only this worker needs the science in its own process.
 
             return Attempt(self._store, job, self._scratch, self._report).run()
-        with self._store.read() as session:
-            threads = capacity.threads_for_a_job(session, self._worker, self._store.settings.threads)
         with self._turn:
             if self._calculator is None or not self._calculator.alive:
                 self._calculator = Calculator(self._scratch, self._store.settings.nice)
-        return self._calculator.run(job, threads, self._report)
+        return self._calculator.run(job, self._threads, self._report)
 
     def _finish(self, job: Job, ending: Ending) -> None:
         try:
@@ -127,8 +145,11 @@ class Runner:
 
     def _renew(self) -> None:
         job, progress, self._progress = self._job, self._progress, None
+        if time.monotonic() - self._since > STEADY_SECONDS:
+            self._worker.crashes = 0
         with self._store.write() as change:
             leases.heartbeat(change, self._worker, job, progress)
+            self._peers = sum(capacity.live_workers(change.session, change.now).values())
 
     def _stop_if_revoked(self) -> None:
         if (job := self._job) is None or self._calculator is None:
@@ -144,11 +165,11 @@ class Runner:
         if self._calculator is not None:
             self._calculator.kill()
 
-    def _sign_off(self) -> NoReturn:
-        Timer(SIGN_OFF_SECONDS, os._exit, [1]).start()
+    def _sign_off(self, status: int = 0) -> NoReturn:
+        Timer(SIGN_OFF_SECONDS, os._exit, [status or 1]).start()
         self._turn.acquire()
         with suppress(OSError, *UNAVAILABLE), self._store.write() as change:
             leases.sign_off(change, self._worker)
         self._kill()
         remove(self._scratch)
-        os._exit(0)
+        os._exit(status)

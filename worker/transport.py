@@ -5,6 +5,7 @@ and it polls. Here a message appears by rename, is claimed by unlink, and a name
 """
 
 import json
+import math
 import os
 import select
 import time
@@ -18,14 +19,20 @@ from kombu.transport import virtual
 
 from models_store.tables import new_id
 
+POLL_SECONDS = 0.01
+_BOTH_WAYS = os.O_RDWR | os.O_NONBLOCK
+
 
 class Mailbox:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            os.mkfifo(folder / "bell")
-        self.bell = os.open(folder / "bell", os.O_RDWR | os.O_NONBLOCK)
+        try:
+            with suppress(FileExistsError):
+                os.mkfifo(folder / "bell")
+            self.bell, self.patience = os.open(folder / "bell", _BOTH_WAYS), math.inf
+        except OSError:  # This disk has no named pipes, so the bell is one that no other process hears.
+            self.bell, self.patience = os.open(f"/proc/self/fd/{os.pipe()[0]}", _BOTH_WAYS), POLL_SECONDS
 
     def put(self, message: str) -> None:
         draft = self._folder / new_id()
@@ -67,7 +74,8 @@ class Channel(virtual.Channel):
                 if message := self._mailbox(queue).take():
                     self.connection._deliver(json.loads(message), queue)
                     return
-            select.select([self._mailbox(queue).bell for queue in queues], [], [], left)
+            boxes = list(map(self._mailbox, queues))
+            select.select([box.bell for box in boxes], [], [], min(left, *(box.patience for box in boxes)))
         raise Empty
 
 

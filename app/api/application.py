@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import Depends, FastAPI
 
 from app.api import problems, web
+from app.api.bodies import LargeBodies
 from app.api.guards import OPEN_PATH, Guard, refuse_repeated_keys, refuse_unknown_parameters
 from app.api.metrics import Observer
 from app.api.routes import ROUTERS
@@ -37,6 +38,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     problems.install(app)
+    app.add_middleware(LargeBodies, files=service.store.files)
     app.add_middleware(Guard, settings=service.store.settings)
     app.add_middleware(Observer, metrics=service.metrics)
     for router in ROUTERS:

@@ -23,6 +23,7 @@ from polyrdm.structure.reading import MAX_BYTES
 
 OPEN_PATH = "/health"
 IMPORT_PATH, MODEL_IMPORT_PATH, STRUCTURES_PATH = "/v1/datasets/import", "/v1/models/import", "/v1/structures"
+UPLOAD_PATHS = (IMPORT_PATH, MODEL_IMPORT_PATH, STRUCTURES_PATH)
 _BROWSER_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"x-frame-options", b"DENY"),
@@ -48,12 +49,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers, received = Headers(scope=scope), 0
-        uploads = {
-            IMPORT_PATH: self._settings.max_import,
-            MODEL_IMPORT_PATH: self._settings.max_import,
-            STRUCTURES_PATH: min(self._settings.max_import, MAX_BYTES),
-        }
-        limit = uploads.get(scope["path"], self._settings.max_body)
+        limit: int = self._settings.max_import if scope["path"] in UPLOAD_PATHS else self._settings.max_body
+        limit = min(limit, MAX_BYTES) if scope["path"] == STRUCTURES_PATH else limit
 
         async def receive_counted() -> Message:
             nonlocal received
@@ -68,18 +65,21 @@ class Guard:
                 message["headers"] = [*message.get("headers", []), *_BROWSER_HEADERS, *challenges]
             await send(message)
 
-        problem = self._refusal(scope["path"], headers, limit)
+        problem = self._refusal(scope, headers, limit)
         return await (problems.respond(problem) if problem else self._app)(
             scope, receive_counted, send_guarded
         )
 
-    def _refusal(self, path: str, headers: Headers, limit: int) -> Problem | None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
+    def _refusal(self, scope: Scope, headers: Headers, limit: int) -> Problem | None:
+        path, host, origin = scope["path"], headers.get("host", "").lower(), headers.get("origin")
         name, _, port = host.rpartition(":")
         if not self._keys and not is_loopback(name if port.isdigit() else host):
             return Problem.of(
                 403, "without API keys the service answers only as 127.0.0.1 or localhost", "Host"
             )
+        if not self._keys and path != OPEN_PATH and scope.get("state", {}).get("is_stranger"):
+            reason = "without API keys only the user who started the service may use it; set POLYRDM_API_KEYS"
+            return Problem.of(403, reason, "user")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return Problem.of(403, "a page from another origin may not use this service", "Origin")
         if self._keys and path != OPEN_PATH and not self._knows(_credential(headers)):

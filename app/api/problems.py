@@ -1,9 +1,12 @@
 """Every exception becomes RFC 9457 problem details here."""
 
 import errno
+import logging
+import os
 from collections.abc import Mapping
 from typing import Any
 
+from anyio import BrokenWorkerProcess
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -13,7 +16,18 @@ from models_store.database import UNAVAILABLE
 from models_store.errors import Problem
 from polyrdm.errors import CalculationError, InputError
 
+log = logging.getLogger(__name__)
+
 MEDIA_TYPE = "application/problem+json"
+KNOWN = (
+    InputError,
+    CalculationError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    OSError,
+    *UNAVAILABLE,
+)
 _FAULTS_SHOWN = 5
 
 
@@ -29,12 +43,11 @@ def documented(*statuses: int | str) -> dict[int | str, dict[str, Any]]:
 
 
 def install(app: FastAPI) -> None:
-    known = (InputError, CalculationError, RequestValidationError, HTTPException, ClientDisconnect, OSError)
-    for kind in (*known, *UNAVAILABLE, Exception):
-        app.add_exception_handler(kind, _handle)
+    for kind in (*KNOWN, Exception):
+        app.add_exception_handler(kind, handle)
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     return respond(_problem(request, error), getattr(error, "headers", None))
 
 
@@ -58,6 +71,13 @@ def _problem(request: Request, error: Exception) -> Problem:
             return Problem.of(400, "it was cut short; send it again", "body")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return Problem.of(507, "the server's disk is full; try again when space has been freed")
+        case OSError(errno=int(code)):
+            log.error("the system failed", exc_info=error)
+            return Problem.of(
+                500, f"the server's system failed, through no fault of the request: {os.strerror(code)}"
+            )
+        case BrokenWorkerProcess():
+            return Problem.of(500, "the server's process for this work died, as happens when memory runs out")
     if isinstance(error, UNAVAILABLE):
         return Problem.of(503, "the database is unavailable or out of space; try again shortly")
     return Problem.of(500, "the server met an error that it did not expect; its log has the details")

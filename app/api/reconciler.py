@@ -8,24 +8,25 @@ from threading import Event
 
 from sqlalchemy import select
 
+from app.api.conversions import Conversions
 from models_store.files import remove
 from models_store.jobs import actions, leases
 from models_store.settings import QUEUES
-from models_store.store import Store
+from models_store.store import Store, is_backing_up
 from models_store.tables import Job, Worker
 from worker.broker import Broker
 
 log = logging.getLogger(__name__)
 
-DISPATCH_SECONDS, TIDY_SECONDS, SWEEP_SECONDS = 0.25, 1, 300
+DISPATCH_SECONDS, TIDY_SECONDS, SWEEP_SECONDS = 0.25, 1, 10
 MESSAGES_AHEAD = 4
 FIRST_RESEND, LAST_RESEND = 2.0, 15.0
 LEFTOVER_SECONDS = 3600
 
 
 class Reconciler:
-    def __init__(self, store: Store, broker: Broker) -> None:
-        self._store, self._broker = store, broker
+    def __init__(self, store: Store, broker: Broker, conversions: Conversions) -> None:
+        self._store, self._broker, self._conversions = store, broker, conversions
         self._sent: dict[str, tuple[float, float]] = {}  # By job: when it counts as lost, and that delay.
         self._tidied = self._lenient_until = 0.0
         self._nudge = Event()
@@ -95,11 +96,15 @@ class Reconciler:
         self._tidied = now
 
     def _sweep(self) -> None:
-        """Remove converted downloads, which can be made again, and drafts that a crash left behind."""
+        """Remove old conversions, drafts that a crash left behind, and what was held for a backup."""
         files = self._store.files
-        with self._store.read() as session:
-            workers = set(session.scalars(select(Worker.id)))
-        for path in (*files.downloads.iterdir(), *files.scratch.iterdir()):
+        with self._store.write() as change:
+            workers = set(change.session.scalars(select(Worker.id)))
+            change.obsolete += [] if is_backing_up(change) else files.held.iterdir()
+        self._store.database.rest()
+        self._store.database.mark_host()
+        self._conversions.trim()
+        for path in files.scratch.iterdir():
             with suppress(FileNotFoundError):
                 if path.name not in workers and time.time() - path.stat().st_mtime > LEFTOVER_SECONDS:
                     remove(path)

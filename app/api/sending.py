@@ -2,22 +2,25 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import partial
 from pathlib import Path
-from threading import Semaphore
 from typing import Any
 
 from fastapi import Response
 from fastapi.responses import FileResponse
+from pydantic import BaseModel
+from pydantic_core import to_json
 
+from app.api.service import Service
 from models_store.errors import Conflict, Gone
-from models_store.files import Files, StoredFile, has_checksum, sha256
+from models_store.files import Files, StoredFile
 from models_store.jobs import actions
 from models_store.store import Store
-from models_store.tables import new_id
+from polyrdm.cost import Cost
 
 HDF5 = "application/x-hdf5"
-_CONVERSIONS_AT_ONCE = Semaphore(4)
+SMALL_BYTES = 2**23
 
 
 class Download(FileResponse):
@@ -58,25 +61,38 @@ def send_bytes(content: bytes, filename: str, media_type: str) -> Response:
     return Response(content, 200, _headers(hashlib.sha256(content).hexdigest(), filename), media_type)
 
 
-def send_derived(
-    files: Files, owner_id: str, variant: str, make: Callable[[Path], object], filename: str, media_type: str
+async def send_derived(
+    service: Service,
+    owner_id: str,
+    variant: str,
+    cost: Cost,
+    make: Callable[[Path], object],
+    filename: str,
+    media_type: str,
 ) -> Response:
-    """A file that `make(path)` derives from a job, dataset or model. `variant` tells it from its others.
-
-    It is kept for a while under its checksum, so that a download can resume.
-    """
-    folder, stem = files.downloads / owner_id, hashlib.sha256(variant.encode()).hexdigest()[:32]
-    path = next((path for path in folder.glob(f"{stem}.*") if has_checksum(path, path.suffix[1:])), None)
-    if path is None:
-        draft = files.scratch / f"{new_id()}{Path(filename).suffix}"
-        try:
-            with _CONVERSIONS_AT_ONCE:
-                make(draft)
-            folder.mkdir(exist_ok=True)
-            path = draft.replace(folder / f"{stem}.{sha256(draft)}")
-        finally:
-            draft.unlink(missing_ok=True)
+    """See `Conversions.file`."""
+    path = await service.conversions.file(owner_id, variant, Path(filename).suffix, cost, make)
     return Download(path, headers=_headers(path.suffix[1:], filename), media_type=media_type)
+
+
+async def send_json(
+    service: Service, job_id: str, describe: Callable[..., BaseModel], *choice: Hashable
+) -> Response:
+    """What `describe(path, *choice)` reads off a job's result file."""
+    file = await service.errands.slight(result_file, service.store, job_id)
+    path = await checked(service, file, f"job {job_id}")
+    work = partial(service.errands.run, min(file.size * 3e-8, 1), _described, describe, path, *choice)
+    return Response(await service.errands.once((describe, path, choice), work), media_type="application/json")
+
+
+async def checked(service: Service, file: StoredFile, field: str) -> Path:
+    errands = service.errands
+    thread = errands.slight if file.size < SMALL_BYTES else errands.on_disk
+    return await errands.once(file, partial(thread, service.store.files.checked, file, field))
+
+
+def _described(describe: Callable[..., BaseModel], *arguments: object) -> bytes:
+    return to_json(describe(*arguments))
 
 
 def _headers(checksum: str, filename: str) -> dict[str, str]:

@@ -7,6 +7,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from app.api.conversions import Conversions
+from app.api.errands import Errands
 from app.api.metrics import Metrics
 from app.api.reconciler import Reconciler
 from app.api.watcher import Watcher
@@ -18,7 +20,9 @@ class Service:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.broker = Broker(store.settings)
-        self.reconciler = Reconciler(store, self.broker)
+        self.errands = Errands(store.settings)
+        self.conversions = Conversions(store, self.errands)
+        self.reconciler = Reconciler(store, self.broker, self.conversions)
         self.watcher = Watcher(store)
         self.metrics = Metrics(store)
 

@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from models_store.errors import Problem
+from models_store.jobs.bulk import summary
 from models_store.tables import Job
 from polyrdm.cost import Outlook
 from polyrdm.types import Name
+
+MOST_IN_A_LIST, _MOST_TEXT = 3900, 400
+"""Bytes of JSON, so that a page of 50 jobs has under 200 kB."""
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 NameOrId = Annotated[Name, Path(description="A name in any letter case, or an id", examples=["butane"])]
@@ -69,10 +75,13 @@ class JobView[T](View):
     started: datetime | None
     finished: datetime | None
     expires: datetime | None = Field(description="When the job's file will be removed")
+    abridged: bool = Field(
+        False, exclude_if=not_, description="In a list: that its largest parts were left out or cut short"
+    )
 
 
 AnyJob = JobView[dict[str, Any]]
-_COPIED = [name for name in AnyJob.model_fields if name != "progress"]
+_COPIED = [name for name in AnyJob.model_fields if name not in ("progress", "abridged")]
 
 
 def job_view(job: Job) -> AnyJob:
@@ -81,6 +90,26 @@ def job_view(job: Job) -> AnyJob:
         outlook = Outlook(**job.outlook)
         progress.rmse, progress.seconds_left = outlook.rmse, round(outlook.seconds_left(job.total - job.done))
     return AnyJob.model_validate({name: getattr(job, name) for name in _COPIED} | {"progress": progress})
+
+
+def job_summary(job: Job) -> AnyJob:
+    """The whole job, if that is small."""
+    view = job_view(job)
+    if job.result_file is None and len(to_json(view)) <= MOST_IN_A_LIST:
+        return view
+    view.abridged, view.label, view.result = True, _clipped(view.label), view.result and summary(view.result)
+    view.attempts = view.attempts[-1:]
+    for attempt in view.attempts:
+        attempt.error = attempt.error and _clipped(attempt.error)
+    if error := view.error:
+        view.error = Problem.of(error.status, _clipped(error.detail))
+    return view
+
+
+def _clipped(text: str) -> str:
+    while len(to_json(text)) > _MOST_TEXT:
+        text = f"{text[: min(len(text) * 3 // 4, _MOST_TEXT)]}…"
+    return text
 
 
 class Page[T](BaseModel):

@@ -19,7 +19,6 @@ from app.commands.inputs import (
 )
 from app.commands.outputs import Outputs, with_outputs
 from app.commands.shell import EXISTING_FILE, Shell, with_job_shell, with_shell
-from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
     from polyrdm.family import Family
@@ -104,13 +103,10 @@ def reference(
     shell: Shell,
 ) -> None:
     """Run HF, DFT or CCSD on a family's chain or on a structure, on the service."""
-    if shell.detach and outputs:
-        raise InputError(
-            "--detach", "it writes no files; fetch them later with `polyrdm jobs wait ID -o FILE`"
-        )
+    outputs.check_attached(shell)
     definition = shell.client.family(family) if family else None
     fields = chain.fields(definition, batch=False) | level.fields() | given(properties=properties)
-    job = shell.client.submit.reference(family, **fields)
+    job = shell.client.submit.reference(family, **fields, **outputs.fields())
     shell.finish(job, outputs.download, sequence_of(definition, fields))
 
 

@@ -11,10 +11,10 @@ import click
 
 from app.commands.fields import Listed, field
 from app.commands.inputs import given
-from app.commands.shell import NewFile, bundle
+from app.commands.shell import NewFile, Shell, bundle
 from polyrdm.errors import InputError
 from polyrdm.files import drafted
-from polyrdm.formats import FORMATS, Quantity, Rdm2Part, format_of
+from polyrdm.formats import FORMATS, Quantity, Rdm2Part, format_of, formats_of
 
 if TYPE_CHECKING:
     from polyrdm.client import Job
@@ -35,11 +35,17 @@ class Outputs:
     def __post_init__(self) -> None:
         """A misspelt suffix should not cost a calculation."""
         for path, tensor, _, format in self._wanted():
-            offered = {name: known.suffix for name, known in FORMATS.items() if tensor in known.tensors}
+            offered = {name: FORMATS[name].suffix for name in formats_of(tensor)}
             if format not in offered:
                 raise InputError(
                     str(path), f"the suffix names the format; give {', '.join(offered.values())}"
                 )
+
+    def check_attached(self, shell: Shell) -> None:
+        if shell.detach and self:
+            raise InputError(
+                "--detach", "it writes no files; fetch them later with `polyrdm jobs wait ID -o FILE`"
+            )
 
     def __bool__(self) -> bool:
         return any(self._wanted())
@@ -49,6 +55,14 @@ class Outputs:
         return TemporaryDirectory(
             prefix=".polyrdm-", dir=next((path.parent for path, *_ in self._wanted()), None)
         )
+
+    def fields(self) -> dict[str, Any]:
+        """For a request, so that a file past its format's limit is refused before the work."""
+        files = [
+            {"tensor": tensor, "part": part, "format": format, **self._options(format)}
+            for _, tensor, part, format in self._wanted()
+        ]
+        return {"outputs": files} if files else {}
 
     def download(self, job: Job) -> None:
         for path, tensor, part, format in self._wanted():

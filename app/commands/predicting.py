@@ -16,7 +16,7 @@ from app.commands.inputs import (
     with_purify,
 )
 from app.commands.outputs import Outputs, with_outputs, with_selected_outputs
-from app.commands.shell import EXISTING_FILE, Shell, with_shell
+from app.commands.shell import EXISTING_FILE, Shell, with_job_shell, with_shell
 from polyrdm.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 _MODEL = (
     "MODEL is a shipped model (flexible, polyethylene, polyamide, polyproline2) or a model file, which need "
-    "no "
-    "service, or the name of a model on the service."
+    "no service, or the name of a model on the service."
 )
 
 
@@ -37,7 +36,7 @@ _MODEL = (
 @with_purify
 @with_extrapolate
 @with_outputs
-@with_shell
+@with_job_shell
 def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **options: Any) -> None:
     """Predict the density matrices of a structure or a chain.
 
@@ -58,7 +57,7 @@ def predict(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **o
 @field("TrajectorySpec", "cluster")
 @with_extrapolate
 @with_outputs
-@with_shell
+@with_job_shell
 def trajectory(model: str, structure: str, outputs: Outputs, shell: Shell, **options: Any) -> None:
     """Tabulate properties over the frames of a file. A refused frame is marked in its row.
 
@@ -66,9 +65,10 @@ def trajectory(model: str, structure: str, outputs: Outputs, shell: Shell, **opt
     polyrdm trajectory flexible run.xyz --select ::10 -p spectrum -o gaps.csv
     polyrdm trajectory flexible run.pdb -p esp_charges --equivalent -o chain.mol2
     """
+    outputs.check_attached(shell)
     local, fields = (
         shell.local_model(model) if "." in structure else None,
-        given(structure=structure, **options),
+        given(structure=structure, **options) | outputs.fields(),
     )
     if local is None:
         shell.finish(shell.client.submit.trajectory(model, **fields), outputs.download)
@@ -84,7 +84,7 @@ def trajectory(model: str, structure: str, outputs: Outputs, shell: Shell, **opt
 @with_properties
 @with_purify
 @with_outputs
-@with_shell
+@with_job_shell
 def relax(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **options: Any) -> None:
     """Relax a chain's distances, and predict there."""
     _run("relaxation", model, chain, options, shell, outputs)
@@ -94,7 +94,7 @@ def relax(model: str, chain: ChainOptions, outputs: Outputs, shell: Shell, **opt
 @click.argument("model")
 @with_chain
 @field("Straining", "strains")
-@with_shell
+@with_job_shell
 def scan(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
     """Give energy and force against strain."""
     _run("scan", model, chain, options, shell)
@@ -104,7 +104,7 @@ def scan(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
 @click.argument("model")
 @with_chain
 @with_extrapolate
-@with_shell
+@with_job_shell
 def energy(model: str, chain: ChainOptions, shell: Shell, **options: Any) -> None:
     """Give the local energy and its gradient, at any length."""
     _run("energies", model, chain, options, shell)
@@ -131,6 +131,9 @@ def _run(
     shell: Shell,
     outputs: Outputs | None = None,
 ) -> None:
+    if outputs is not None:
+        outputs.check_attached(shell)
+        options |= outputs.fields()
     is_upload = any("." not in structure for structure in chain.structure)
     model = None if is_upload else shell.local_model(name)
     named = options.get("family") or (None if model else shell.client.model(name).family)

@@ -95,14 +95,17 @@ class Shell:
 
     def local_model(self, name: str) -> Model | None:
         """A model file, or a shipped model unless a service is named. None if the service must have it."""
-        if not Path(name).is_file() and self.url:
+        is_file = Path(name).is_file()
+        if self.detach and is_file:
+            raise InputError("--detach", "a model file predicts here and now; import it to the service first")
+        if not is_file and (self.url or self.detach):
             return None
-        from polyrdm.models import load_model
+        from polyrdm.models import load_model, shipped_models
 
         try:
             return load_model(name)
         except InputError as error:
-            if Path(name).is_file():
+            if is_file or name.lower() in shipped_models():
                 raise
             self._expect_service(error)
         return None

@@ -130,7 +130,8 @@ def remove(change: Change, job_id: str) -> None:
     for member in change.session.scalars(
         select(Job).where(lifecycle.with_children(job)).options(defer(Job.spec))
     ):
-        change.discard(member.file)
+        for file in (member.file, member.spec_file, member.result_file):
+            change.discard(file)
         change.obsolete += [change.files.log(member.id, number) for number in range(len(member.attempts))]
     change.obsolete.append(change.files.downloads / job.id)
     change.session.delete(job)

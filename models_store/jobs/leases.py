@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, defer
 from models_store.errors import Problem
 from models_store.files import StoredFile
 from models_store.jobs import capacity, lifecycle
-from models_store.store import Change
+from models_store.store import Change, check_version
 from models_store.tables import Job, Json, Worker, new_id
 from polyrdm.errors import InputError
 
@@ -22,6 +22,7 @@ class Outcome:
     result: Json = field(default_factory=dict)
     file: StoredFile | None = None
     register: Callable[[Change], None] | None = None
+    result_file: StoredFile | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class NoRoom(Exception):
 def claim(change: Change, job_id: str, worker: Worker) -> Job | None:
     """The job under a new lease, or None if the message came twice or the job is not for this worker."""
     session = change.session
+    check_version(session)
     job = session.get(Job, job_id)
     if job is None or job.status != "queued":
         return None
@@ -66,6 +68,8 @@ def _admit(change: Change, job: Job, worker: Worker) -> bool:
         return False
     if job.memory_bytes + capacity.memory_in_use(change.session, worker.node) > worker.memory_bytes:
         raise NoRoom
+    if job.disk_bytes + capacity.disk_promised(change.session) > change.files.free_bytes():
+        raise NoRoom
     return True
 
 
@@ -75,6 +79,7 @@ def is_held(session: Session, claimed: Job) -> bool:
 
 def heartbeat(change: Change, worker: Worker, claimed: Job | None, progress: tuple[int, int] | None) -> None:
     """Show that a worker lives, and renew the lease on its job."""
+    check_version(change.session)
     expires = change.now + change.settings.lease_seconds
     change.session.merge(worker).expires = expires
     if claimed is not None:
@@ -88,7 +93,7 @@ def finish(change: Change, claimed: Job, ending: Ending) -> bool:
     assert claimed.lease is not None
     job = change.session.get(Job, claimed.id, options=[defer(Job.spec)])
     if job is None or job.lease != claimed.lease:
-        change.obsolete += [change.files.path(claimed.lease)]
+        lifecycle.discard_attempt(change, claimed.lease)
         change.obsolete += [] if job else [change.files.log(claimed.id, len(claimed.attempts))]
         return False
     if job.status != "running":
@@ -110,6 +115,7 @@ def _succeed(change: Change, job: Job, outcome: Outcome) -> None:
     if outcome.register is not None:
         outcome.register(change)
     job.result, job.file, job.done = outcome.result, outcome.file, job.total
+    job.result_file = outcome.result_file
     lifecycle.close_attempt(job, None)
     lifecycle.end(change, job, "succeeded")
 
@@ -121,6 +127,8 @@ def _give_up(change: Change, job: Job, reason: str) -> None:
 
 def sign_on(change: Change, worker: Worker) -> None:
     """A worker that replaces a dead one takes its name, and so need not wait for its lease to run out."""
+    forerunner = change.session.get(Worker, worker.id)
+    worker.crashes = forerunner.crashes + 1 if forerunner else 0
     for job in _running(change, worker):
         _give_up(change, job, "its worker died")
     heartbeat(change, worker, None, None)

@@ -29,9 +29,13 @@ def close_attempt(job: Job, error: str | None) -> None:
 def revoke(change: Change, job: Job, reason: str) -> None:
     """End the running attempt, so that nothing it has computed or will compute can be stored."""
     assert job.lease is not None
-    change.obsolete.append(change.files.path(job.lease))
+    discard_attempt(change, job.lease)
     close_attempt(job, reason)
     job.lease = None
+
+
+def discard_attempt(change: Change, lease: str) -> None:
+    change.obsolete += [change.files.path(lease), change.files.path(f"{lease}.json")]
 
 
 def try_again(change: Change, job: Job, reason: str) -> None:
@@ -55,6 +59,7 @@ def end(change: Change, job: Job, status: str, problem: Problem | None = None) -
         stop(change, parent, "failed", problem)
     elif job.kind in GATHERERS and (problem or job.result):
         parent.file, job.file, job.expires = job.file, None, None
+        parent.result_file, job.result_file = job.result_file, None
         _conclude(change, parent, job.result, problem)
     else:
         parent.done += job.kind in ROWS and status == "succeeded"

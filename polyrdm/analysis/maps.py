@@ -121,6 +121,7 @@ def magnitudes(matrix: Floats) -> Report:
     """In a large matrix, each pixel has the largest of a square of elements."""
     step = -(-len(matrix) // _MAX_PIXELS)
     starts = np.arange(0, len(matrix), step)
-    pixels = np.maximum.reduceat(np.maximum.reduceat(abs(matrix), starts, axis=0), starts, axis=1)
+    rows = np.array([abs(matrix[start : start + step]).max(axis=0) for start in starts])
+    pixels = np.maximum.reduceat(rows, starts, axis=1)
     series = {"log10": np.log10(pixels.clip(_FLOOR)).round(2).tolist()}
     return {"largest": float(pixels.max()), "orbitals_per_pixel": step, "series": series}

@@ -17,6 +17,7 @@ from polyrdm.axial.environments import Environment, Occurrence, Scheme, Typing
 from polyrdm.axial.overlap import overlap
 from polyrdm.axial.symmetry import Symmetry
 from polyrdm.chain import as_chain
+from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset, Part
 from polyrdm.level import Level
 from polyrdm.sparse import BlockSparse, Layout, Place
@@ -27,8 +28,9 @@ Target = Literal["rdm1", "remainder", "cumulant"]
 """What is fitted. If a correlated D is split, `rdm1` is its idempotent part and `remainder` the rest."""
 RANKS: dict[Target, int] = {"rdm1": 2, "remainder": 2, "cumulant": 4}
 
-_CHUNK = 2**23
+CHUNK = 2**23
 """Elements read or held at once."""
+_MOST_IN_MEMORY = 8 * CHUNK
 
 
 class Source:
@@ -41,6 +43,18 @@ class Source:
         self._level: Level = dataset.level
         self._symmetry, self._split = symmetry, split
         self._band = Layout.band(part.sizes, 2, MAX_REACH)
+
+    @property
+    def cost(self) -> Cost:
+        """Of its `table`, and of its blocks, which go to disk if they are many."""
+        operations, elements = (
+            self._symmetry.operations,
+            (1 + self._split) * self.count * int(self._band.offsets[-1]),
+        )
+        table = 4 * len(operations) * channel_count(operations) * len(self.chain) * self.count
+        return Cost(
+            0, table + 8 * min(elements, _MOST_IN_MEMORY), 8 * elements * (elements >= _MOST_IN_MEMORY)
+        )
 
     @cached_property
     def table(self) -> Singles:
@@ -69,7 +83,7 @@ class Source:
         order = BlockSparse.from_dense(positions, self._band).values.astype(int)
         stored = np.result_type(self.part.arrays["rdm1_tril"].dtype, np.float32)
         matrices = _scratch((len(targets), self.count, len(order)), float if self._split else stored)
-        for rows in _slices(self.count, _CHUNK // size**2):
+        for rows in _slices(self.count, CHUNK // size**2):
             triangles = self.part.rdm1_tril(rows)
             matrices[0, rows] = triangles.take(order, axis=1, mode="clip")
             for row, triangle in enumerate(triangles if self._split else (), start=rows.start):
@@ -106,7 +120,7 @@ class Instances:
     def blocks(self, target: Target, symmetry: Symmetry) -> Iterator[Floats]:
         """Chunks [samples, elements] in the type's orientation, in the order of `values`."""
         source, occurrence = self.members[0]
-        most = max(_CHUNK // int(source.part.sizes[list(occurrence.place)].prod()), 1)
+        most = max(CHUNK // int(source.part.sizes[list(occurrence.place)].prod()), 1)
         held: list[Floats] = []
         for source, (place, operation, _, axes) in self.members:
             names = [source.chain.sequence[block] for block in place]
@@ -143,7 +157,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
 
 def _scratch(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     """An array that is kept in a temporary file if it is large."""
-    if np.prod(shape) < 8 * _CHUNK:
+    if np.prod(shape) < _MOST_IN_MEMORY:
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile(dir=lib.param.TMPDIR) as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

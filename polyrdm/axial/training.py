@@ -19,7 +19,7 @@ from polyrdm.axial.info import AxialInfo, TrainingData
 from polyrdm.axial.model import AxialModel, fingerprints
 from polyrdm.axial.prior import Neighbourhoods, Prior
 from polyrdm.axial.settings import resolved
-from polyrdm.axial.sources import RANKS, Instances, Source, Target, find_instances
+from polyrdm.axial.sources import CHUNK, RANKS, Instances, Source, Target, find_instances
 from polyrdm.axial.symmetry import Symmetry, find_symmetries
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
@@ -29,6 +29,8 @@ from polyrdm.threads import own_threads
 from polyrdm.types import Progress
 
 _DECAY_ROWS = 20
+_USUAL_RANK, _VARIABLES_BYTES = 100, 2000
+"""Of a type's scores, and of a sample's variables."""
 _MOST_THREADS = 4
 """Each may hold half a gigabyte."""
 
@@ -53,7 +55,7 @@ class AxialTraining:
         assert family is not None
         self.family, self.level = family, datasets[0].level
         self.method: Literal["weighted", "paper"] = "paper" if spec.method == "paper" else "weighted"
-        self.cost = Cost(memory_bytes=max(dataset.reading_bytes for dataset in datasets))
+        self._reading_bytes = max(dataset.reading_bytes for dataset in datasets)
         self.settings = settings = resolved(spec, self.family, self.level)
         self.tolerance = settings.tolerance or 0.0
         matrices = find_symmetries(self.family) if settings.symmetry else np.eye(3)[None]
@@ -75,6 +77,19 @@ class AxialTraining:
         self.cumulant_reach = min(_cumulant_reach(datasets, settings.cumulant_r_q), self.longest_reach)
         if self.method == "paper":
             self._check_determined()
+
+    @property
+    def cost(self) -> Cost:
+        """Every row's blocks and variables are held, and each thread has all the samples of one type."""
+        ways, terms = len(self.symmetry.operations), self.settings.max_terms or 500
+        samples = ways * sum(source.count * len(source.chain) for source in self.sources)
+        widest = max(int(source.part.sizes.max()) for source in self.sources)
+        elements = widest ** (4 if self.level.correlated else 2)
+        scores = 24 * samples * min(samples, elements, _USUAL_RANK)
+        a_thread = scores + _VARIABLES_BYTES * samples + 32 * min(samples * elements, CHUNK) + 60 * terms**2
+        held = sum((source.cost for source in self.sources), Cost()).disk_bytes
+        memory = sum(source.cost.memory_bytes for source in self.sources) + _MOST_THREADS * a_thread
+        return Cost(0, self._reading_bytes + memory, held)
 
     def run(self, progress: Progress) -> AxialModel:
         decay = Decay.measure(

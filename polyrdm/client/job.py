@@ -61,6 +61,8 @@ class Job:
             while not self.ended:
                 progress = self.refresh(_POLL_SECONDS).state.progress
                 report(progress.done, progress.total, progress.rmse, progress.seconds_left)
+        if self.state.abridged:
+            self.refresh()
         if self.status != "succeeded":
             raise JobFailed(self)
         return self.state.result or {}
@@ -97,7 +99,7 @@ class Job:
     def load_batch(self) -> list[Result]:
         """One result for each conformation. All share the batch's summary."""
         with self._opened() as file:
-            return [replace(file.result(row), summary=self.wait()) for row in file.rows(None)]
+            return [replace(file.result(row), summary=self.wait()) for row in range(len(file.frames))]
 
     def table(self) -> Columns:
         """The result of a trajectory or a prediction, as arrays with a row for each frame."""

@@ -35,6 +35,7 @@ class JobState(Record):
     created: datetime
     started: datetime | None
     finished: datetime | None
+    abridged: bool = False
 
 
 class Entry(Record):

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from pyscf import lib, scf
 
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import InputError
 from polyrdm.files import drafted
-from polyrdm.hdf5 import reading
+from polyrdm.hdf5 import read_only, reading
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
 from polyrdm.reference import Reference
@@ -82,7 +81,7 @@ def _from_file(field: str, path: Path | str) -> tuple[dict[str, Any], list[Any],
     """PySCF's own reader would run the text in it as Python."""
     if not Path(path).is_file():
         raise InputError(field, "there is no such file")
-    with reading(field), h5py.File(path, "r") as file:
+    with reading(field), read_only(path) as file:
         if not {"mol", "scf"} <= set(file):
             raise InputError(field, "it holds no SCF of PySCF's; give the solver's chkfile")
         mol = json.loads(file["mol"][()])

@@ -77,7 +77,7 @@ def _file_rows(path: Path | str) -> Iterator[_Row]:
 
 
 def _write(path: Path, rows: Iterable[_Row]) -> None:
-    with drafted(path) as draft, h5py.File(draft, "w") as file:
+    with drafted(path) as draft, h5py.File(draft, "w", locking=False) as file:
         _fill(file, rows)
 
 

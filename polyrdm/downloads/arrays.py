@@ -13,23 +13,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from polyrdm.downloads.selection import Selection
-from polyrdm.errors import InputError
 from polyrdm.sparse import BlockSparse
 from polyrdm.types import Floats, Ints
 
-MAX_DENSE_BYTES = 2**31
-"""One matrix of 16,384 orbitals, or one 2-RDM of 128."""
-
 
 def write_npy(selection: Selection, path: Path) -> None:
-    if (size := selection.dense_bytes) > MAX_DENSE_BYTES:
-        instead = ["format=npz" if selection.rank == 2 else "format=h5", "one block"]
-        instead += ["one row"] * selection.is_batch
-        raise InputError(
-            "format",
-            f"the dense array would take {size / 2**30:.3g} GiB, above the limit of "
-            f"{MAX_DENSE_BYTES // 2**30} GiB; ask for {' or '.join(instead)}",
-        )
     fill(npy.open_memmap(path, "w+", float, selection.shape), selection)
 
 

@@ -14,13 +14,16 @@ import numpy as np
 from pyscf import dft, gto
 from pyscf.data.nist import BOHR
 
+from polyrdm.cost import Cost
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import molecule
 from polyrdm.level.overlap import windows
 from polyrdm.properties.whole import canonical_orbitals
+from polyrdm.requests import FileOptions
 from polyrdm.result import Result
-from polyrdm.types import Floats
+from polyrdm.structure import Structure
+from polyrdm.types import Floats, Ints
 
 SPACING = 0.25
 """Bohr, as are all lengths here."""
@@ -32,23 +35,35 @@ _NEGLIGIBLE = 1e-7
 _CORE_RADIUS = 1.0
 _CORE_STEPS = 7
 _BOX = 16
+_ORBITAL = re.compile(r"(homo|lumo)?([-+ ]?\d{1,6})?")
+
+
+def needs_whole(options: FileOptions) -> bool:
+    return options.region is None or options.of not in ("density", "potential")
+
+
+def cost(structure: Structure, options: FileOptions) -> Cost:
+    """Raises `InputError` if the grid is too large."""
+    points = int(_grid(structure, options)[2].prod())
+    terms = points * len(structure.numbers) * (options.of == "potential")
+    if terms > _MOST_TERMS:
+        raise InputError("region", f"its points times the atoms exceed {_MOST_TERMS:.0e}; give a smaller one")
+    if options.of not in ("density", "potential") and not _ORBITAL.fullmatch(options.of):
+        raise InputError("of", "give density, potential, or an orbital such as homo, lumo+1 or 12")
+    return Cost(0.3 + 3e-6 * points + 3e-8 * terms, disk_bytes=14 * points)
 
 
 def write(selection: Selection, path: Path) -> None:
     options, file, row = selection.options, selection.file, selection.rows[0]
-    is_whole = options.region is None or options.of not in ("density", "potential")
     result = (
-        selection.result("cube")
-        if is_whole
+        selection.result()
+        if needs_whole(options)
         else Result(file.frames[row], file.level, file.tensor("rdm1", row))
     )
-    mol, spacing = result.molecule(), SPACING * (2 if options.of == "potential" else 1)
-    origin, corner = _corners(mol.atom_coords(), options.region)
-    shape = np.ceil((corner - origin) / spacing).astype(int) + 1
-    if np.prod(shape, dtype=float) > MAX_POINTS:
-        reason = f"the cube would exceed the limit of {MAX_POINTS} points; give a region, or molden or npz"
-        raise InputError("format", reason)
-    points = origin + spacing * np.moveaxis(np.indices(shape), 0, -1)
+    mol, (origin, spacing, shape) = result.molecule(), _grid(result.structure, options)
+    points = np.moveaxis(np.indices(shape.tolist(), float), 0, -1)
+    points *= spacing
+    points += origin
     if options.of == "density":
         title, values = "Electron density in electrons per cubic bohr", _density(result, points)
     elif options.of == "potential":
@@ -65,7 +80,18 @@ def write(selection: Selection, path: Path) -> None:
         text.write(f"{title}\n{result.structure.name}, {result.level}\n")
         for count, *numbers in header:
             text.write(f"{count:5.0f}" + "".join(f" {number:11.6f}" for number in numbers) + "\n")
-        text.writelines(run % tuple(line) for line in values.reshape(-1, shape[2]).tolist())
+        text.writelines(run % tuple(line.tolist()) for line in values.reshape(-1, shape[2]))
+
+
+def _grid(structure: Structure, options: FileOptions) -> tuple[Floats, float, Ints]:
+    """Its origin [xyz], its spacing, and its points along each axis."""
+    spacing = SPACING * (2 if options.of == "potential" else 1)
+    origin, corner = _corners(structure.positions / BOHR, options.region)
+    shape = np.ceil((corner - origin) / spacing).astype(int) + 1
+    if np.prod(shape, dtype=float) > MAX_POINTS:
+        reason = f"the cube would exceed the limit of {MAX_POINTS} points; give a region, or molden or npz"
+        raise InputError("format", reason)
+    return origin, spacing, shape
 
 
 def _corners(nuclei: Floats, region: str | None) -> tuple[Floats, Floats]:
@@ -117,8 +143,6 @@ def _potential(result: Result, points: Floats) -> Floats:
     from polyrdm.integrals.primitives import primitives
 
     basis, values = primitives(result.structure, result.level), np.zeros(points.shape[:-1])
-    if values.size * len(basis.centres) > _MOST_TERMS:
-        raise InputError("region", f"its points times the atoms exceed {_MOST_TERMS:.0e}; give a smaller one")
     for window in windows(result.structure, result.level):
         own = shares(basis, window, result.rdm1.among(window.blocks))
         values += np.hstack(
@@ -128,8 +152,8 @@ def _potential(result: Result, points: Floats) -> Floats:
 
 
 def _orbital(result: Result, name: str, points: Floats) -> tuple[str, Floats]:
-    if not (match := re.fullmatch(r"(homo|lumo)?([-+ ]?\d{1,6})?", name)):
-        raise InputError("of", "give density, potential, or an orbital such as homo, lumo+1 or 12")
+    match = _ORBITAL.fullmatch(name)
+    assert match
     if result.fock is None:
         raise InputError("of", "only a DFT or HF reference, or a flexible model's single frame, has orbitals")
     mol, (energies, _, orbitals) = result.molecule(), canonical_orbitals(result)

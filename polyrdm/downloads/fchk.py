@@ -17,7 +17,7 @@ from polyrdm.properties.whole import canonical_orbitals
 
 def write(selection: Selection, path: Path) -> None:
     """The format has no occupations, so only its density holds all of a D that is not idempotent."""
-    result = selection.result("fchk")
+    result = selection.result()
     mol, level, (energies, _, orbitals) = result.molecule(), result.level, canonical_orbitals(result)
     size, basis = mol.nao, _basis(mol)
     # IOData would put the orbitals in the file's order, but not the density. Its functions are normalised.

@@ -10,19 +10,15 @@ from polyrdm.downloads.tables import mean_charges
 from polyrdm.errors import InputError
 from polyrdm.structure.force_field import lewis_structure
 
-MAX_ATOMS = 5000
 _ORDERS = {1.0: "1", 1.5: "ar", 2.0: "2", 3.0: "3"}
 _AMIDE = Chem.MolFromSmarts("[NX3]C=O")
 
 
 def write(selection: Selection, path: Path) -> None:
     structure, (charges, _) = selection.file.frames[selection.rows[0]], mean_charges(selection)
-    if len(charges) > MAX_ATOMS or (mol := lewis_structure(structure)) is None:
-        reason = (
-            f"mol2 needs a neutral Lewis structure of at most {MAX_ATOMS} atoms; charges has no such limit"
-        )
-        raise InputError("format", reason)
-    residues, amides = structure.residues, mol.GetSubstructMatches(_AMIDE, maxMatches=MAX_ATOMS)
+    if (mol := lewis_structure(structure)) is None:
+        raise InputError("format", "mol2 needs a neutral Lewis structure, and none was found; give charges")
+    residues, amides = structure.residues, mol.GetSubstructMatches(_AMIDE, maxMatches=len(charges))
     names, nitrogens = residues.names if residues else ["MOL"], {nitrogen for nitrogen, *_ in amides}
     lines = ["@<TRIPOS>MOLECULE", structure.name, f"{len(charges)} {mol.GetNumBonds()} {len(names)} 0 0"]
     lines += ["SMALL", "USER_CHARGES", "****", f"RESP charges at {selection.file.level}", "@<TRIPOS>ATOM"]

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from math import prod
 
 import numpy as np
 from pyscf import gto
 
-from polyrdm.errors import InputError
 from polyrdm.formats import Quantity, Rdm2Part
 from polyrdm.level.molecule import molecule
 from polyrdm.level.overlap import overlap
 from polyrdm.requests import FileOptions
-from polyrdm.result import MAX_WHOLE_ORBITALS, Result, TensorName
+from polyrdm.result import Result, TensorName
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse, Layout, Place
 from polyrdm.types import Floats
-
-MAX_OVERLAP_ORBITALS = 400_000
 
 
 @dataclass(frozen=True)
@@ -31,16 +27,6 @@ class Selection:
     row: int | None = None
     options: FileOptions = field(default_factory=FileOptions)
 
-    def __post_init__(self) -> None:
-        self.file.rows(self.row)
-        level, blocks = self.file.level, len(self.file.frames.structure.first_atoms) - 1
-        if self.tensor == "rdm2" and not level.correlated:
-            raise InputError("rdm2", f"{level.method} gives a 1-RDM only; download rdm1, or use ccsd")
-        if self.block is not None and (
-            len(self.block) != self.rank or not all(0 <= index < blocks for index in self.block)
-        ):
-            raise InputError("block", f"give {self.rank} building blocks, each from 0 to {blocks - 1}")
-
     @property
     def rank(self) -> int:
         return 4 if self.tensor == "rdm2" else 2
@@ -51,7 +37,7 @@ class Selection:
 
     @property
     def rows(self) -> range:
-        return self.file.rows(self.row)
+        return self.file.frames.rows(self.row)
 
     @property
     def layout(self) -> Layout:
@@ -64,17 +50,9 @@ class Selection:
         one = (self.layout.n_orbitals,) * self.rank if self.block is None else self.layout.shape(self.block)
         return (len(self.rows), *one) if self.is_batch else one
 
-    @property
-    def dense_bytes(self) -> int:
-        return 8 * prod(self.shape)
-
     def pieces(self, row: int) -> tuple[Layout, Iterable[BlockSparse]]:
         """The tensor's layout, and the pieces that make it up."""
         if self.tensor == "overlap":
-            if self.layout.n_orbitals > MAX_OVERLAP_ORBITALS:
-                raise InputError(
-                    "overlap", f"it is limited to {MAX_OVERLAP_ORBITALS} orbitals; ask for a block"
-                )
             whole = overlap(self.file.frames[row], self.file.level)
             return whole.layout, [whole]
         return self.file.layout(self._stored, row), self.file.pieces(self._stored, row)
@@ -88,11 +66,8 @@ class Selection:
             )
         return self.file.block(self._stored, place, row)
 
-    def result(self, format: str) -> Result:
+    def result(self) -> Result:
         """The chosen conformation's 1-RDM and any operator, for a format that needs all of it at once."""
-        if (size := self.layout.n_orbitals) > MAX_WHOLE_ORBITALS:
-            limit = f"{format} is limited to {MAX_WHOLE_ORBITALS} orbitals, not {size}"
-            raise InputError("format", f"{limit}; npz and h5 have no limit")
         file, row = self.file, self.rows[0]
         return Result(file.frames[row], file.level, file.tensor("rdm1", row), fock=file.fock(row))
 

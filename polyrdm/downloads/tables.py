@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from polyrdm.downloads.limits import NO_CHARGES
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.structure.groups import equivalent_atoms
@@ -35,7 +36,7 @@ def mean_charges(selection: Selection) -> tuple[Floats, Floats]:
     every = file.summary.get("esp_charges")
     rows = [every[row] for row in selection.rows] if every and file.frames.is_batch else [every]
     if not (rows := list(filter(None, rows))):
-        raise InputError("format", "the result has no fitted charges; ask for the property esp_charges")
+        raise InputError("format", NO_CHARGES)
     charges = np.array(rows)
     classes = (
         equivalent_atoms(file.frames.structure) if selection.options.equivalent else np.arange(len(rows[0]))

@@ -10,6 +10,7 @@ from pytrexio.pytrexio import trexio_has_back_end
 
 from polyrdm import __version__
 from polyrdm.downloads.arrays import add_disconnected
+from polyrdm.downloads.limits import MAX_TREXIO_RDM2_ORBITALS
 from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.properties.whole import leading_orbitals
@@ -18,8 +19,6 @@ from polyrdm.types import Floats, Ints
 
 HAS_HDF5 = trexio_has_back_end(trexio.TREXIO_HDF5)
 """pip builds the library from its source, with what the machine has."""
-MAX_RDM2_ORBITALS = 100
-"""The full 2-RDM is dense in any orbitals. At this size it takes 1.2 GB."""
 
 _NEGLIGIBLE = 1e-13
 _SLAB = 8
@@ -34,15 +33,13 @@ def write(selection: Selection, path: Path) -> None:
             "the trexio library was built here without HDF5; install libhdf5-dev and pkg-config, "
             "and run: pip install --force-reinstall --no-deps --no-cache-dir trexio",
         )
-    fits = selection.layout.n_orbitals <= MAX_RDM2_ORBITALS
-    if selection.tensor == "rdm2" and not fits:
-        raise InputError("format", f"trexio holds a 2-RDM of up to {MAX_RDM2_ORBITALS} orbitals; give h5")
-    result = selection.result("trexio")
+    fits = selection.layout.n_orbitals <= MAX_TREXIO_RDM2_ORBITALS
+    result = selection.result()
     mol, (occupations, orbitals) = result.molecule(), leading_orbitals(result)
     order, overlap = _order(mol), mol.intor_symmetric("int1e_ovlp")
     description = f"{result.structure.name}, {result.level}"
     if result.level.correlated and not fits:
-        description += f"; the 2-RDM is left out beyond {MAX_RDM2_ORBITALS} orbitals"
+        description += f"; the 2-RDM is left out beyond {MAX_TREXIO_RDM2_ORBITALS} orbitals"
     fields = {
         "metadata_code_num": 1,
         "metadata_code": [f"polyrdm {__version__}"],

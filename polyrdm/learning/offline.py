@@ -15,6 +15,7 @@ from polyrdm.files import drafted
 from polyrdm.flexible.model import fingerprint
 from polyrdm.learning.course import Course
 from polyrdm.level import Level
+from polyrdm.memory import usable_memory
 from polyrdm.progress_bar import progress_bar
 from polyrdm.reference import run_reference
 from polyrdm.reference.cost import reference_cost
@@ -55,9 +56,8 @@ def run_course(course: Course, output: Path, gpu: bool = False) -> dict[str, Any
 def _computed(fragments: Sequence[Structure], level: Level, folder: Path, gpu: bool) -> Any:
     """A process for each core, as far as the memory allows: that wastes less than threads do."""
     largest = max((reference_cost(each, level).memory_bytes for each in fragments), default=1)
-    count = (
-        min(cpu_count(), psutil.virtual_memory().available // largest, _SHARING_A_GPU if gpu else 10**6) or 1
-    )
+    memory = min(psutil.virtual_memory().available, usable_memory())
+    count = min(cpu_count(), memory // largest, _SHARING_A_GPU if gpu else 10**6) or 1
     with parallel_config("loky", inner_max_num_threads=cpu_count() // count):
         yield from Parallel(count, return_as="generator", batch_size=1)(
             delayed(_row)(each, level, folder, gpu) for each in fragments

@@ -11,11 +11,18 @@ from polyrdm.types import Floats
 
 def gpu_version() -> str:
     try:
-        return str(import_module("gpu4pyscf").__version__)
-    except ImportError as error:
+        version = import_module("gpu4pyscf").__version__
+        import_module("cupy").cuda.Device().synchronize()
+    except ModuleNotFoundError as error:
         raise InputError(
             "gpu", "GPU4PySCF cannot be loaded; install polyrdm[gpu], or turn gpu off"
         ) from error
+    except Exception as error:  # Its libraries fail in many ways on a node with no driver or no card.
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(
+            "gpu", f"no GPU can be used here ({cause}); use another node, or turn gpu off"
+        ) from error
+    return str(version)
 
 
 def converge_on_gpu(field: MeanField, orbitals: Floats, log: Log, warm: bool) -> Solution:

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import h5py
 import numpy as np
@@ -123,7 +123,6 @@ class ResultFile(Hdf5Reader):
 
     def _read_header(self, file: h5py.File) -> None:
         self.level = _parsed_level(text_attribute(file, "level"))
-        self.summary = json.loads(text_attribute(file, "summary"))
         self._layouts: dict[TensorName, tuple[str, Layout]] = {}
         self.by_frame = bool(file.attrs["version"] == BY_FRAME)
         if "family" in file.attrs:
@@ -137,11 +136,11 @@ class ResultFile(Hdf5Reader):
             first = Structure(elements, geometry[0] if is_batch else geometry, None, read_residues(file))
         self.frames = Frames.of(first, geometry if is_batch else None)
 
-    def rows(self, row: int | None) -> range:
-        """One frame's number, checked, or else all."""
-        if row is not None and not 0 <= row < len(self.frames):
-            raise InputError("row", f"the result has no such conformation; give 0 to {len(self.frames) - 1}")
-        return range(len(self.frames)) if row is None else range(row, row + 1)
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """That of a large batch takes longer to read than its matrices."""
+        with reading():
+            return dict(json.loads(text_attribute(self._file, "summary")))
 
     def layout(self, name: TensorName, row: int = 0) -> Layout:
         group = _group(name, row, self.by_frame)
@@ -174,7 +173,7 @@ class ResultFile(Hdf5Reader):
         return np.zeros(layout.shape(place))
 
     def result(self, row: int = 0) -> Result:
-        (row,) = self.rows(row)
+        (row,) = self.frames.rows(row)
         cumulant = self.tensor("cumulant", row) if self.level.correlated else None
         return Result(
             self.frames[row], self.level, self.tensor("rdm1", row), cumulant, self.summary, self.fock(row)

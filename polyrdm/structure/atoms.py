@@ -148,6 +148,12 @@ class Frames:
     def __getitem__(self, row: int) -> Structure:
         return self.structure.at(self.geometries[row])
 
+    def rows(self, row: int | None) -> range:
+        """One frame's number, checked, or else all."""
+        if row is not None and not 0 <= row < len(self):
+            raise InputError("row", f"the result has no such conformation; give 0 to {len(self) - 1}")
+        return range(len(self)) if row is None else range(row, row + 1)
+
     def only(self) -> Structure:
         if len(self) > 1:
             raise InputError("structure", f"it has {len(self)} frames, and this takes one")

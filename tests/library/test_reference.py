@@ -2,6 +2,7 @@
 
 import sys
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -119,10 +120,21 @@ def test_the_gpu_route_needs_its_extra(monkeypatch):
         run_reference(TRIMER, Level(basis="sto-3g"), gpu=True)
 
 
+def test_a_node_with_no_driver_is_named_as_the_cause(monkeypatch):
+    cupy = MagicMock()
+    cupy.cuda.Device.side_effect = RuntimeError(
+        "cudaErrorInsufficientDriver: CUDA driver version is insufficient"
+    )
+    monkeypatch.setitem(sys.modules, "gpu4pyscf", SimpleNamespace(__version__="stand-in"))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    with pytest.raises(InputError, match=r"gpu: no GPU can be used here \(cudaErrorInsufficientDriver"):
+        run_reference(TRIMER, Level(basis="sto-3g"), gpu=True)
+
+
 def test_the_gpu_route_with_pyscf_standing_in_for_gpu4pyscf(monkeypatch):
     """GPU4PySCF mirrors PySCF's solver, so this covers our side of the route, and nothing of the GPU."""
     monkeypatch.setitem(sys.modules, "gpu4pyscf", SimpleNamespace(__version__="stand-in"))
-    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(asnumpy=np.asarray))
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(asnumpy=np.asarray, cuda=MagicMock()))
     monkeypatch.setattr("pyscf.df.df_jk._DFHF.to_gpu", lambda solver: solver)
     chain, level = Chain.build(FLUORIDE, 0), Level(basis="sto-3g", grid_level=1)
     found, expected = run_reference(chain, level, gpu=True), run_reference(chain, level)

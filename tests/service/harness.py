@@ -17,16 +17,25 @@ from tests.service.servers import Servers, free_port, until
 POLYRDM = Path(sys.executable).with_name("polyrdm")
 
 
+def environment_of(settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("POLYRDM_")}
+    return inherited | {f"POLYRDM_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def command(settings, *arguments, prefix=()):
+    """A `polyrdm` command, run to its end."""
+    line = [*prefix, POLYRDM, *arguments]
+    return subprocess.run(line, env=environment_of(settings), capture_output=True, text=True, timeout=300)
+
+
 class Command:
     """A running `polyrdm` command, in a process group of its own, whose output goes to `log`."""
 
     def __init__(self, arguments, settings, log, prefix=()):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("POLYRDM_")}
-        environment = inherited | {f"POLYRDM_{name.upper()}": str(value) for name, value in settings.items()}
         with log.open("a") as output:
             self.process = psutil.Popen(
                 [*prefix, POLYRDM, *map(str, arguments)],
-                env=environment,
+                env=environment_of(settings),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

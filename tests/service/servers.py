@@ -28,8 +28,9 @@ def until(condition, seconds=120):
 
 
 class Postgres:
-    def __init__(self, host, fsync):
+    def __init__(self, host, fsync, options=""):
         self.host, self.port, self._fsync = host, free_port(), fsync
+        self._options = options
         self._folder = Path(tempfile.mkdtemp(prefix="polyrdm-postgres-"))
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         if self._user:
@@ -40,7 +41,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-h {self.host} -p {self.port} -k {self._folder} -c fsync={self._fsync}"
+        options = f"-h {self.host} -p {self.port} -k {self._folder} -c fsync={self._fsync} {self._options}"
         self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log=log", "-o", options)
 
     def stop(self):

@@ -107,6 +107,8 @@ def test_charges_and_scans_are_tables():
         ("predict polyethylene -n 8 -o missing/a.npz", 2, "does not exist"),
         ("predict polyethylene -n 8 -p colour", 2, "'dipole'"),
         ("predict polyethylene -n 8 --rdm2 a.npy", 2, "1-RDM only"),
+        ("predict polyethylene -n 40000 -o a.molden", 2, "limited to 2000 orbitals"),
+        ("predict polyethylene -n 8 --detach -o a.npz", 2, "jobs wait ID"),
         ("train a.h5 -o b.h5", 2, "no such file"),
         ("jobs list", 3, "polyrdm serve"),
     ],
@@ -153,6 +155,16 @@ def test_a_detached_job_is_fetched_later(served):
     assert answer(f"jobs wait {job} --cumulant l.npy")["n_electrons"] == 6
     assert np.load("l.npy").shape == (6,) * 4
     assert job in run("jobs list --kind reference") and "succeeded" in run(f"jobs show {job}")
+
+
+def test_a_prediction_can_be_detached(served):
+    assert answer(f"jobs wait {run('predict polyethylene -n 9 --detach').strip()}")["n_orbitals"] == 328
+
+
+def test_a_shipped_model_that_does_not_load_is_reported(tmp_path, monkeypatch):
+    (tmp_path / "broken.h5").write_text("cut short")
+    monkeypatch.setattr("polyrdm.models.FOLDER", tmp_path)
+    assert run("predict broken -n 9", 2).strip().endswith("use an intact copy")
 
 
 def test_a_cancelled_job_exits_with_1(served):

@@ -1,9 +1,7 @@
 """Accepted work finishes, once, whatever is killed or restarted, and no process is left behind."""
 
 import os
-import shutil
 import signal
-import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -14,7 +12,7 @@ from models_store.settings import Settings
 from models_store.store import Store
 from models_store.tables import Job
 from tests.service.faults import HeldDataset, calculation, gone
-from tests.service.harness import Service, checked, refusal, succeeded
+from tests.service.harness import Service, checked, command, refusal, succeeded
 from tests.service.samples import ladder
 from tests.service.servers import until
 from worker.broker import Broker
@@ -195,15 +193,9 @@ def test_cancel_kills_the_calculation_and_retry_goes_on(midway):
 
 def test_a_backup_taken_in_mid_job_can_be_restored(midway, new_settings, tmp_path):
     _, job = midway()
-    restored = new_settings() | {"data_dir": tmp_path / "backup"}
-    left_out = shutil.ignore_patterns("scratch", "downloads", "queues", "registry.sqlite*", "logs")
-    shutil.copytree(job.store.files.root, restored["data_dir"], ignore=left_out)
-    if url := job.store.settings.database_url:
-        dump = subprocess.run(["pg_dump", "--format=custom", url], check=True, capture_output=True).stdout
-        subprocess.run(["pg_restore", "--dbname", restored["database_url"]], input=dump, check=True)
-    else:
-        with closing(sqlite3.connect(job.store.database.url.database)) as registry:
-            registry.backup(sqlite3.connect(restored["data_dir"] / "registry.sqlite"))
+    restored = new_settings() | {"data_dir": tmp_path / "restored"}
+    assert command(job.service.settings, "backup", tmp_path / "backup").returncode == 0
+    assert command(restored, "restore", tmp_path / "backup").returncode == 0
     job.service.command.stop()
     job.service.settings |= restored
     job.store = Store(Settings(**restored))

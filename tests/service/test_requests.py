@@ -119,4 +119,7 @@ def test_pages_cover_a_list_once(idle_api, filters):
 
 
 def test_health_names_what_is_down(idle_api):
-    assert refusal(idle_api().get("/health"), 503) == "down: fast workers, heavy workers, reference workers"
+    assert (
+        refusal(idle_api().get("/health"), 503)
+        == "down: fast workers, medium workers, heavy workers, reference workers"
+    )

@@ -6,19 +6,20 @@ import multiprocessing
 import os
 import shutil
 import signal
+from contextlib import closing
 
 import h5py
 import numpy as np
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import MetaData, create_engine, event, select, text
+from sqlalchemy import MetaData, create_engine, event, select, text, update
 
 from models_store import shipped
 from models_store.files import sha256
 from models_store.settings import Settings
 from models_store.store import Store
-from models_store.tables import Evaluation, ModelRecord
+from models_store.tables import Evaluation, Job, ModelRecord
 from polyrdm.errors import InputError
 from polyrdm.models import shipped_models
 from tests.library.test_released import ARRAYS, EXPECTED, FOLDER
@@ -75,6 +76,18 @@ def test_all_that_was_stored_is_served(released, tmp_path):
         checked(service.http.post(f"/v1/jobs/{EXPECTED['jobs']['cancelled']}/retry"))
         assert succeeded(service.wait(EXPECTED["jobs"]["cancelled"]))["result"]["rows"] == 3
         assert service.run("/v1/datasets/dft/extend", count=2, seed=9)["result"]["rows"] == 18
+
+
+def test_a_large_result_moves_out_of_its_row_and_is_served_whole(released, tmp_path):
+    result = {"n_orbitals": 4, "charges": np.random.default_rng(0).normal(size=5000).tolist()}
+    with closing((store := opened(released)).database), store.write() as change:
+        job = change.session.scalar(text("SELECT id FROM jobs WHERE kind = 'prediction'"))
+        change.session.execute(update(Job.__table__).filter_by(id=job).values(result=result))
+    with Service(tmp_path, ["--queues", "none"], **released) as service:
+        assert service.get(f"/v1/jobs/{job}")["result"] == result
+        assert next(each for each in service.get("/v1/jobs")["items"] if each["id"] == job)["result"] == {
+            "n_orbitals": 4
+        }
 
 
 def test_a_replaced_shipped_model_keeps_its_evaluations_and_its_file(idle_api, tmp_path, monkeypatch):

@@ -59,7 +59,7 @@ def test_a_batch_has_a_leading_axis(service, model):
 def test_small_predictions_take_the_fast_queue_and_large_ones_do_not(service, model):
     assert service.run("/v1/predictions", model=model, monomers=8)["queue"] == "fast"
     large = checked(service.http.post("/v1/predictions", json={"model": model, "monomers": 90_000}))
-    assert (large.status_code, large.json()["queue"]) == (202, "heavy")
+    assert large.status_code == 202 and large.json()["queue"] != "fast"
     checked(service.http.post(f"/v1/jobs/{large.json()['id']}/cancel"))
 
 

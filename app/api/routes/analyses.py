@@ -1,7 +1,6 @@
 """The paper's analyses, as JSON and as pictures."""
 
 from contextlib import ExitStack
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
@@ -39,7 +38,7 @@ class AnalysisResult(OpenResult):
 async def submit_analysis(
     request: Annotated[AnyAnalysis, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
-    return await submit(request, partial(_plan, submit.service.store))
+    return await submit(request, _plan)
 
 
 @router.get("/v1/jobs/{id}/analysis", summary="Download an analysis", **download_route(*MEDIA_TYPES.values()))

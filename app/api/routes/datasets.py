@@ -68,7 +68,7 @@ async def submit_dataset(
     request: Annotated[DatasetRequest, Body(examples=[EXAMPLE | {"name": "butane"}])], submit: Submit
 ) -> Response:
     """The job fails if any row does. The dataset then holds the finished rows, and can be trained on."""
-    return await submit(request, _plan)
+    return await submit(request, _plan, _checking_seconds(request))
 
 
 @router.post("/v1/datasets/{name}/extend", summary="Add rows to a dataset", **job_route(DatasetResult))
@@ -76,7 +76,7 @@ async def extend_dataset(
     name: NameOrId, request: Annotated[Sampling, Body(examples=[{"count": 2}])], submit: Submit
 ) -> Response:
     """The new rows have the dataset's family and level and, unless others are given, its sequences."""
-    return await submit(request, partial(_plan_extension, submit.service.store, name))
+    return await submit(request, partial(_plan_extension, name), _checking_seconds(request))
 
 
 @router.post(
@@ -127,13 +127,17 @@ def delete_dataset(name: NameOrId, store: TheStore) -> None:
         catalog.delete(change, catalog.find(change.session, DatasetRecord, name))
 
 
+def _checking_seconds(request: Sampling) -> float:
+    return 5e-4 * (request.count or len(request.conformations or ()))
+
+
 def _checked(request: GeometriesRequest) -> tuple[Sequence[Structure], Level]:
     structures = sampled(request)
     level = check_reference(structures[0], request.level, request.cumulant_range)
     return structures, level.covering(frozenset().union(*(structure.species for structure in structures)))
 
 
-def _plan(session: Session, request: DatasetRequest) -> Plan:
+def _plan(store: Store, session: Session, request: DatasetRequest) -> Plan:
     structures, level = _checked(request := seeded(request))
     reach, costs, rows = request.cumulant_range, {}, []
     for number, structure in enumerate(structures):
@@ -147,7 +151,7 @@ def _plan(session: Session, request: DatasetRequest) -> Plan:
     return Plan("dataset", request.name, request.model_dump(mode="json"), cost, makes=reserved, rows=rows)
 
 
-def _plan_extension(store: Store, name: str, session: Session, more: Sampling) -> Plan:
+def _plan_extension(name: str, store: Store, session: Session, more: Sampling) -> Plan:
     record = catalog.find(session, DatasetRecord, name)
     if (more.family or record.family).lower() != record.family.lower() or bool(more.given) == bool(
         record.family
@@ -168,7 +172,7 @@ def _plan_extension(store: Store, name: str, session: Session, more: Sampling) -
         sequences = [part["sequence"] for part in record.description["parts"]]
         inherited |= {"sequence": sequences[0]} if len(sequences) == 1 else {"sequences": sequences}
     request = DatasetRequest.model_validate(more.model_dump() | inherited)
-    plan = _plan(session, catalog.bound(session, store.files, request))
+    plan = _plan(store, session, catalog.bound(session, store.files, request))
     field = "structure" if more.given else "seed" if more.conformations is None else "conformations[{}]"
     catalog.check_new_rows(store.files, record, [row.spec for row in plan.rows], field)
     return replace(plan, uses=[record.id])

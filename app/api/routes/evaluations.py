@@ -1,6 +1,5 @@
 """Scoring a model on a dataset."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
@@ -26,7 +25,7 @@ async def submit_evaluation(
     submit: Submit,
 ) -> Response:
     """The metrics are also added to the model's entry."""
-    return await submit(request, partial(_plan, submit.service.store))
+    return await submit(request, _plan)
 
 
 def _plan(store: Store, session: Session, request: EvaluationRequest) -> Plan:

@@ -6,15 +6,14 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
 
 from app.api import problems
 from app.api.service import TheService
 from models_store.database import UNAVAILABLE
 from models_store.errors import Problem
+from models_store.jobs import capacity
 from models_store.settings import QUEUES
 from models_store.store import Store
-from models_store.tables import Worker
 from polyrdm import __version__
 from polyrdm.errors import listed
 
@@ -26,7 +25,7 @@ LEAST_FREE_BYTES = 2**20
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
     version: str = __version__
-    workers: dict[str, int] = Field(description="Live workers by queue")
+    workers: dict[str, int] = Field(description="Live workers by queue, but for any that keeps crashing")
 
 
 @router.get(
@@ -47,12 +46,9 @@ def health(service: TheService) -> Health | Response:
 
 
 def _live_workers(store: Store) -> dict[str, int] | None:
-    query = (
-        select(Worker.queue, func.count()).where(Worker.expires > store.database.now).group_by(Worker.queue)
-    )
     try:
         with store.read() as session:
-            return {queue: count for queue, count in session.execute(query)}  # noqa: C416
+            return capacity.live_workers(session, store.database.now)
     except UNAVAILABLE:
         return None
 

@@ -1,16 +1,16 @@
 """A window of a job's 1-RDM, small enough to draw whatever the chain's length."""
 
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from app.api.sending import result_file
-from app.api.service import TheStore
+from app.api.sending import send_json
+from app.api.service import TheService
 from polyrdm.analysis.maps import magnitudes
 from polyrdm.chain import Chain
-from polyrdm.downloads.selection import Selection
 from polyrdm.errors import InputError
 from polyrdm.family import MAX_BLOCKS
 from polyrdm.result.file import ResultFile
@@ -34,16 +34,25 @@ class HeatMap(BaseModel):
     log10: list[list[float]] = Field(description="Of the largest element in each pixel, from -9")
 
 
-@router.get("/v1/jobs/{id}/heat_map", summary="Show the sizes of the 1-RDM's elements on a run of blocks")
-def get_heat_map(
+@router.get(
+    "/v1/jobs/{id}/heat_map",
+    summary="Show the sizes of the 1-RDM's elements on a run of blocks",
+    response_model=HeatMap,
+)
+async def get_heat_map(
     id: Name,
-    store: TheStore,
+    service: TheService,
     first: Index = 0,
     count: Annotated[int | None, Query(ge=1, le=MAX_BLOCKS, description="Of blocks")] = None,
     row: Index = 0,
-) -> HeatMap:
-    with ResultFile(store.files.checked(result_file(store, id), f"job {id}")) as file:
-        layout, structure = Selection(file, "rdm1", row=row).layout, file.frames[row]
+) -> Response:
+    return await send_json(service, id, _heat_map, first, count, row)
+
+
+def _heat_map(path: Path, first: int, count: int | None, row: int) -> HeatMap:
+    with ResultFile(path) as file:
+        (row,) = file.frames.rows(row)
+        layout, structure = file.layout("rdm1", row), file.frames[row]
         stop = _stop(layout.starts, first, count)
         pixels = magnitudes(
             file.stored("rdm1", row, *layout.rows[[first, stop]]).among(np.arange(first, stop))

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
 from app.api.guards import IMPORT_PATH, MODEL_IMPORT_PATH
-from app.api.receiving import apart, received, upload_route
+from app.api.receiving import read_apart, received, upload_route
 from app.api.routes.datasets import DatasetResult
 from app.api.routes.models import ModelResult
 from app.api.submission import Plan, Submit, job_route
@@ -24,6 +24,8 @@ from polyrdm.family import Family
 from polyrdm.types import Name
 
 router = APIRouter()
+
+_HEADER_BYTES = 10**6
 
 
 @router.post(
@@ -74,12 +76,14 @@ async def _imported(
     if submit.key is None:
         await run_in_threadpool(_check_name, submit.service.store, reserved)
     async with received(upload, files) as draft:
-        file = await run_in_threadpool(files.keep, draft, draft.name)
+        file = await submit.service.errands.on_disk(files.keep, draft, draft.name)
     job: Job | None = None
     try:
-        family, cost = await apart(inspect, files.path(file.name))
+        family, cost = await read_apart(
+            submit.service.errands, min(file.size, _HEADER_BYTES), inspect, files.path(file.name)
+        )
 
-        def plan(session: Session, _: object) -> Plan:
+        def plan(store: Store, session: Session, _: object) -> Plan:
             if family:
                 catalog.is_registered(session, family)
             return Plan(kind, request.name, request.model_dump(), cost, "heavy", makes=reserved, file=file)
@@ -88,7 +92,7 @@ async def _imported(
     finally:
         if job is None or job.file != file:
             files.path(file.name).unlink()
-    return await submit.answer(job)
+    return submit.answer(job)
 
 
 def _check_name(store: Store, reserved: str) -> None:

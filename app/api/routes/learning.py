@@ -1,6 +1,5 @@
 """Learning a new polymer."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
@@ -19,6 +18,7 @@ from polyrdm.errors import InputError
 
 router = APIRouter(tags=["models"])
 
+CHECKING_SECONDS = 5
 EXAMPLE = {"name": "quick", "smiles": "[*]CC[*]", "level": CALCULATION["level"], "max_references": 10}
 
 
@@ -37,7 +37,7 @@ async def submit_learning(
     request: Annotated[LearningRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
     """It computes references on fragments, round by round, and checks the model on a larger one."""
-    return await submit(request, partial(_plan, submit.service.store))
+    return await submit(request, _plan, CHECKING_SECONDS)
 
 
 def _plan(store: Store, session: Session, request: LearningRequest) -> Plan:

@@ -6,18 +6,20 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from app.api.sending import HDF5, download_route, send_derived, send_stored
-from app.api.service import TheStore
+from app.api.sending import HDF5, checked, download_route, send_derived, send_stored
+from app.api.service import TheService, TheStore
 from app.api.submission import Plan, Submit, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.jobs.specs import TrainingRequest
 from models_store.store import Store
 from models_store.tables import DatasetRecord, ModelRecord
+from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
 from polyrdm.level import StoredLevel
@@ -95,7 +97,7 @@ async def submit_training(
     request: Annotated[TrainingRequest, Body(examples=[{"name": "butane", "datasets": ["butane"]}])],
     submit: Submit,
 ) -> Response:
-    return await submit(request, partial(_plan, submit.service.store))
+    return await submit(request, _plan)
 
 
 @router.get("/v1/models", summary="List the models, newest first")
@@ -116,15 +118,20 @@ def get_model(name: NameOrId, store: TheStore) -> ModelView:
 
 
 @router.get("/v1/models/{name}/export", summary="Download a model file", **download_route(HDF5))
-def export_model(name: NameOrId, store: TheStore) -> Response:
+async def export_model(name: NameOrId, service: TheService) -> Response:
     """With its evaluations, and the names and checksums of its datasets."""
-    with store.read() as session:
-        history = history_of(record := catalog.find(session, ModelRecord, name))
+
+    def found() -> tuple[ModelRecord, History]:
+        with service.store.read() as session:
+            return (record := catalog.find(session, ModelRecord, name)), history_of(record)
+
+    record, history = await run_in_threadpool(found)
     field, filename = f"model {record.name}", f"{record.name}.h5"
+    write = partial(write_with_history, await checked(service, record.file, field), history)
     if history == History():
-        return send_stored(store.files, record.file, field, filename)
-    write = partial(write_with_history, store.files.checked(record.file, field), history)
-    return send_derived(store.files, record.id, history.model_dump_json(), write, filename, HDF5)
+        return send_stored(service.store.files, record.file, field, filename)
+    cost = Cost(3e-9 * record.file.size, disk_bytes=record.file.size)
+    return await send_derived(service, record.id, history.model_dump_json(), cost, write, filename, HDF5)
 
 
 @router.delete("/v1/models/{name}", summary="Delete a model that no unfinished job uses", status_code=204)

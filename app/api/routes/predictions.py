@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -10,10 +11,11 @@ from pydantic import Field
 from pydantic_core import to_json
 from sqlalchemy.orm import Session
 
-from app.api.submission import Plan, Submission, Submit, job_route
+from app.api.submission import Plan, Planner, Submit, job_route
 from app.api.views import OpenResult
 from models_store import catalog
 from models_store.jobs.specs import PredictionRequest, TrajectoryRequest
+from models_store.store import Store
 from models_store.tables import ModelRecord
 from polyrdm.cost import Cost
 from polyrdm.model import ModelInfo
@@ -57,11 +59,7 @@ class PredictionResult(OpenResult):
 async def submit_prediction(
     request: Annotated[PredictionRequest, Body(examples=[EXAMPLE])], submit: Submit
 ) -> Response:
-    def plan(session: Session, request: PredictionRequest) -> Plan:
-        whole = planner("prediction", check_prediction)(session, request)
-        return _in_parts(whole, lambda: len(request.ensembles()[0]) if request.given else 1, submit)
-
-    return await submit(request, plan)
+    return await submit(request, _plan_prediction)
 
 
 @router.post("/v1/trajectories", summary="Tabulate properties over frames", **job_route(TrajectoryResult))
@@ -69,17 +67,22 @@ async def submit_trajectory(
     request: Annotated[TrajectoryRequest, Body(examples=[TRAJECTORY])], submit: Submit
 ) -> Response:
     """A frame that is refused is marked in its row. `rdm1?format=csv` gives the table."""
-
-    def plan(session: Session, request: TrajectoryRequest) -> Plan:
-        whole = planner("trajectory", check_trajectory)(session, request)
-        return _in_parts(whole, lambda: len(chosen_frames(request)[0]), submit)
-
-    return await submit(request, plan)
+    return await submit(request, _plan_trajectory)
 
 
-def _in_parts(whole: Plan, counted: Callable[[], int], submit: Submission) -> Plan:
+def _plan_prediction(store: Store, session: Session, request: PredictionRequest) -> Plan:
+    whole = _plan("prediction", check_prediction, store, session, request)
+    return _in_parts(whole, lambda: len(request.ensembles()[0]) if request.given else 1, store)
+
+
+def _plan_trajectory(store: Store, session: Session, request: TrajectoryRequest) -> Plan:
+    whole = _plan("trajectory", check_trajectory, store, session, request)
+    return _in_parts(whole, lambda: len(chosen_frames(request)[0]), store)
+
+
+def _in_parts(whole: Plan, counted: Callable[[], int], store: Store) -> Plan:
     """A long trajectory's parts spread over the workers, and a retry keeps those that are done."""
-    seconds = submit.service.store.settings.part_seconds
+    seconds = store.settings.part_seconds
     frames = counted() if whole.cost.seconds > 2 * seconds else 1
     count = min(int(whole.cost.seconds / seconds), frames, _MOST_PARTS)
     if count < 2:
@@ -95,15 +98,17 @@ def model_info(record: ModelRecord) -> ModelInfo:
     return parsed_info(to_json(record.info))
 
 
-def planner(kind: str, check: Callable[[ModelInfo, Any], Cost]) -> Callable[[Session, Any], Plan]:
+def planner(kind: str, check: Callable[[ModelInfo, Any], Cost]) -> Planner[Any]:
     """For every job that asks one model about one chain or structure."""
+    return partial(_plan, kind, check)
 
-    def plan(session: Session, request: Any) -> Plan:
-        model = catalog.find(session, ModelRecord, request.model)
-        cost = check(model_info(model), request)
-        size = f"{len(request.sequence)} blocks" if request.sequence else f"{request.monomers} monomers"
-        size = "a structure" if request.given else size
-        spec = request.model_dump(exclude_unset=True) | {"model": model.id}
-        return Plan(kind, f"{model.name}, {size}", spec, cost, uses=[model.id, *request.ids])
 
-    return plan
+def _plan(
+    kind: str, check: Callable[[ModelInfo, Any], Cost], store: Store, session: Session, request: Any
+) -> Plan:
+    model = catalog.find(session, ModelRecord, request.model)
+    cost = check(model_info(model), request)
+    size = f"{len(request.sequence)} blocks" if request.sequence else f"{request.monomers} monomers"
+    size = "a structure" if request.given else size
+    spec = request.model_dump(exclude_unset=True) | {"model": model.id}
+    return Plan(kind, f"{model.name}, {size}", spec, cost, uses=[model.id, *request.ids])

@@ -9,10 +9,13 @@ from sqlalchemy.orm import Session
 from app.api.submission import Plan, Submit, checksum, job_route
 from app.api.views import OpenResult
 from models_store.jobs.specs import ReferenceRequest, calculation_spec
+from models_store.store import Store
+from polyrdm.downloads.limits import check_outputs
 from polyrdm.level import StoredLevel
 from polyrdm.properties import check_properties
 from polyrdm.reference.cost import reference_cost
 from polyrdm.reference.run import check_reference
+from polyrdm.structure import Frames
 
 router = APIRouter(tags=["references"])
 
@@ -42,9 +45,10 @@ async def submit_reference(
     return await submit(request, _plan)
 
 
-def _plan(session: Session, request: ReferenceRequest) -> Plan:
+def _plan(store: Store, session: Session, request: ReferenceRequest) -> Plan:
     structure = request.frames().only()
     level = check_reference(structure, request.level, request.cumulant_range)
+    check_outputs(request.outputs, Frames.of(structure), level, request.properties)
     cost = reference_cost(structure, level, request.cumulant_range)
     properties = sorted(set(request.properties) - {"energy"})  # A reference has its own, converged energy.
     cost += check_properties(properties, structure, level, predicted=False)

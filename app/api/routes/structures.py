@@ -9,8 +9,8 @@ from pydantic import Field
 from sqlalchemy import select
 
 from app.api.guards import STRUCTURES_PATH
-from app.api.receiving import apart, received, upload_route
-from app.api.service import TheStore
+from app.api.receiving import read_apart, received, upload_route
+from app.api.service import TheService, TheStore
 from app.api.views import Page, Paged, View
 from models_store import catalog
 from models_store.jobs.uploads import rewrite_structures
@@ -48,12 +48,15 @@ def structure_view(record: StructureRecord) -> StructureView:
 async def upload_structure(
     upload: Request,
     format: Annotated[str, Query(max_length=20, description=listed(FORMATS), examples=["xyz"])],
-    store: TheStore,
+    service: TheService,
 ) -> StructureView:
     """Every frame is checked for clashes and impossible valences."""
     checked_format(format)
+    store = service.store
     async with received(upload, store.files) as draft:
-        description = await apart(rewrite_structures, draft, format)
+        description = await read_apart(
+            service.errands, draft.stat().st_size, rewrite_structures, draft, format
+        )
 
         def register() -> StructureView:
             record = StructureRecord(description=description, file=store.files.keep(draft, draft.name))

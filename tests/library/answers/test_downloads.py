@@ -15,13 +15,14 @@ from pyscf.tools import molden
 from scipy.special import sph_harm_y
 
 from polyrdm.chain import Chain
-from polyrdm.downloads import arrays, convert, convert_small
+from polyrdm.downloads import convert, limits, npy_bytes
 from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.level.molecule import block_sizes
+from polyrdm.requests import Output
 from polyrdm.result import Result
 from polyrdm.result import file as result_module
-from polyrdm.result.file import FileSink
+from polyrdm.result.file import FileSink, ResultFile
 from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.structure import Frames
 from tests.marks import needs_trexio
@@ -56,7 +57,8 @@ def test_npy_and_npz_hold_the_matrix_when_it_comes_in_pieces(download, families,
     result = banded(Chain.build(families["polyamide"], 2), Level(basis="sto-3g"), 3)
     assert np.array_equal(scipy.sparse.load_npz(download(result, "npz")).toarray(), result.rdm1.dense())
     assert np.array_equal(np.load(path := download(result, "npy")), result.rdm1.dense())
-    assert convert_small(tmp_path / "result.h5", "rdm1", "npy", "cumulant") == path.read_bytes()
+    with ResultFile(tmp_path / "result.h5") as file:
+        assert npy_bytes(file, Output(format="npy")) == path.read_bytes()
 
 
 def test_a_batch_has_a_leading_axis_and_other_formats_pick_a_row(download, families, tmp_path):
@@ -226,7 +228,7 @@ def test_core_potentials_reach_trexio_and_molden(download, solved):
 def test_a_refusal_names_the_way_out_and_leaves_no_file(
     download, families, monkeypatch, tmp_path, format, choice, message
 ):
-    monkeypatch.setattr(arrays, "MAX_DENSE_BYTES", 10**6)
+    monkeypatch.setattr(limits, "MAX_DENSE_BYTES", 10**6)
     chain = Chain.build(families["polyethylene"], 60)
     layout = Layout.band(block_sizes(chain, Level()), 2, 0)
     with pytest.raises(InputError, match=message):
