@@ -45,7 +45,7 @@ def reading(field: str = "file") -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, RuntimeError, KeyError, TypeError, ValueError, OverflowError) as error:
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError, ArithmeticError) as error:
         if (code := _errno(error)) not in _OF_DAMAGE:
             raise OSError(code, os.strerror(code)) from error
         raise InputError(field, "it is damaged, cut short or not HDF5; use an intact copy") from error

@@ -121,6 +121,8 @@ class Descriptor:
     @cached_property
     def _orders(self) -> list[tuple[slice, Ints, Ints]]:
         """The terms of each order above the constant, with their parents and variables."""
+        if (self.terms[1:, 0] >= np.arange(1, len(self.terms))).any() or self.terms[:1, 0].any():
+            raise ValueError("a term is built from one that does not come before it")
         newest, starts = np.maximum.accumulate(self.terms[:, 0]), [1]
         while starts[-1] < len(self.terms):
             starts.append(int(np.searchsorted(newest, starts[-1])))
