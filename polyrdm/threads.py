@@ -38,6 +38,9 @@ class AtOnce(Executor):
         done.set_result(work(*arguments, **options))
         return done
 
+    def map[R](self, fn: Callable[..., R], *iterables: Iterable[Any], **_: Any) -> Iterator[R]:
+        return iter(list(map(fn, *iterables, strict=False)))
+
 
 def in_order[T, R](pool: Executor, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `pool.map`, but only so far ahead of the reader, so that results do not pile up."""

@@ -33,7 +33,12 @@ class Calculator:
                 ["nice", "-n", str(nice), sys.executable, "-P", "-m", "worker.calculator", scratch],
                 stdin=theirs.fileno(),
                 # Idle threads sleep, because another calculation may want their core.
-                env={"PYSCF_TMPDIR": str(scratch), "OMP_WAIT_POLICY": "passive", **os.environ},
+                env={
+                    "PYSCF_TMPDIR": str(scratch),
+                    "TMPDIR": str(scratch),
+                    "OMP_WAIT_POLICY": "passive",
+                    **os.environ,
+                },
             )
         self._connection = Connection(ours.detach())
 

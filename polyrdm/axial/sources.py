@@ -159,5 +159,5 @@ def _scratch(shape: tuple[int, ...], dtype: DTypeLike) -> Floats:
     """An array that is kept in a temporary file if it is large."""
     if np.prod(shape) < _MOST_IN_MEMORY:
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile(dir=lib.param.TMPDIR) as file:
+    with tempfile.TemporaryFile() as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

@@ -23,6 +23,10 @@ INDEX_SYMMETRIES: dict[int, tuple[tuple[int, ...], ...]] = {
 """By rank, the transpositions that change nothing: D[pq] = D[qp], L[pqrs] = L[qpsr] = L[rspq] = L[srqp]."""
 
 
+_MOST_LOOKED_UP = 2**17
+"""Elements. A table of so many stays in the cache, and is quicker than moving blocks."""
+
+
 def images(place: Place) -> dict[Place, tuple[int, ...]]:
     """Every place that holds the same numbers as this one, with the transposition that gives its block."""
     return {tuple(place[axis] for axis in axes): axes for axes in reversed(INDEX_SYMMETRIES[len(place)])}
@@ -99,6 +103,16 @@ class Layout:
     @cached_property
     def alike(self) -> list[Alike]:
         return _by_shape(self.sizes, self.places, self.offsets[:-1])
+
+    @property
+    def is_small(self) -> bool:
+        return bool(self.n_orbitals**self.rank <= _MOST_LOOKED_UP)
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each element of the dense tensor, its value's number from 1, or 0 if it is not stored."""
+        numbered = BlockSparse(self, np.arange(1.0, self.offsets[-1] + 1))
+        return numbered.dense(np.zeros((self.n_orbitals,) * self.rank)).astype(np.intp)
 
     @cached_property
     def regions(self) -> list[tuple[slice, ...]]:
@@ -192,6 +206,8 @@ class BlockSparse:
     def dense(self, out: Floats | None = None) -> Floats:
         """[m, m] or [m, m, m, m]. Given `out`, only the stored blocks and their images are written to it."""
         layout = self.layout
+        if out is None and layout.is_small:
+            return np.append(0.0, self.values).take(layout.sources)
         return self._scatter(
             layout.alike, np.zeros((layout.n_orbitals,) * layout.rank) if out is None else out
         )

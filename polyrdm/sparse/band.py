@@ -32,7 +32,10 @@ class Band:
     @classmethod
     def of(cls, tensor: BlockSparse, width: int = 0) -> Band:
         """A symmetric matrix, in a band at least `width` tiles wide."""
-        band = cls.zeros(tensor.layout.n_orbitals, max(width, tiles_spanned(tensor.layout)))
+        width = max(width, tiles_spanned(tensor.layout))
+        if tensor.layout.is_small:
+            return cls(tensor.dense(), width)
+        band = cls.zeros(tensor.layout.n_orbitals, width)
         tensor.dense(out=band.matrix)
         return band
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from polyrdm.sparse.aside import set_aside
 from polyrdm.sparse.expansion import root_of_projector
 from polyrdm.sparse.inverse_factor import inverse_factor
 from polyrdm.sparse.levels import Side
@@ -53,7 +54,8 @@ def expanded(
     pencil = Pencil(fock, overlap, factor := inverse_factor(overlap, NEGLIGIBLE, pool), pool)
     reduced = [product([factor, fock, factor.transposed], NEGLIGIBLE / 5, pool, symmetric=True)]
     kept, sides = reduced * (groups is not None), None
-    root, near_gap = root_of_projector(reduced, filled, NEGLIGIBLE, pool)
+    with set_aside(fock.values, overlap.values, factor.values):
+        root, near_gap = root_of_projector(reduced, filled, NEGLIGIBLE, pool)
     below = applied(applied(near_gap, root, 0, pool), root, 0, pool)
     above = (rest := near_gap - below) - applied(rest, root, 0, pool)
     homo, lumo = pencil.ritz(below)[0][-1], pencil.ritz(above)[0][0]
@@ -64,8 +66,10 @@ def expanded(
         )
         homo, lumo = (side.energies[0] for side in sides)
     # As a square, D is spared errors among the empty levels, which the factor would magnify most.
-    half = product([root, factor], NEGLIGIBLE, pool)
-    del root, factor, pencil
-    rdm1 = product([half.transposed, half], NEGLIGIBLE, pool, symmetric=True, scale=2)
+    with set_aside(fock.values, overlap.values):
+        half = product([root, factor], NEGLIGIBLE, pool)
+        del root, factor, pencil
+        rdm1 = product([half.transposed, half], NEGLIGIBLE, pool, symmetric=True, scale=2)
+        del half
     squares = _DROPPED * NEGLIGIBLE**2 * len(rdm1.values)
     return Projection(Tiles(rdm1.values, rdm1.slots), float(lumo - homo), squares, sides)

@@ -62,8 +62,9 @@ def test_the_inverse_factor_makes_the_overlap_a_unit():
 
 
 @pytest.mark.parametrize("gap", [0.3, 0.02, 0])
-def test_the_projector_and_the_gap_are_those_of_diagonalising(gap):
+def test_the_projector_and_the_gap_are_those_of_diagonalising(gap, monkeypatch):
     """Two levels lie alone inside a wider gap, as those of a chain's ends may."""
+    monkeypatch.setattr("polyrdm.sparse.aside.LEAST_BYTES", 0)
     size, filled = 8 * SIDE, 120
     levels = np.concatenate(
         [np.linspace(-10, -0.3, filled - 1), [-gap / 2, gap / 2], np.linspace(0.3, 3, size - filled - 1)]
