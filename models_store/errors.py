@@ -1,6 +1,7 @@
 """Refusals that depend on what is stored, and the RFC 9457 form in which every error is reported."""
 
 from http import HTTPStatus
+from operator import not_
 
 from pydantic import BaseModel, Field
 
@@ -17,6 +18,8 @@ class Problem(BaseModel):
     field: str | None = None
     reason: str | None = Field(None, description="The detail without its field and override")
     override: str | None = Field(None, description="The flag that would lift the refusal")
+    atoms: list[int] = Field([], exclude_if=not_, description="The first hundred of any that are at fault")
+    frame: int = Field(0, exclude_if=not_, description="Of the structure, in which they are")
 
     @classmethod
     def of(cls, status: int, reason: str, field: str | None = None, override: str | None = None) -> Problem:
@@ -27,7 +30,8 @@ class Problem(BaseModel):
 
     @classmethod
     def refusing(cls, error: InputError) -> Problem:
-        return cls.of(getattr(error, "status", 422), error.reason, error.field, error.override)
+        problem = cls.of(getattr(error, "status", 422), error.reason, error.field, error.override)
+        return problem.model_copy(update={"atoms": error.atoms[:100], "frame": error.frame})
 
 
 def _printable(text: str) -> str:

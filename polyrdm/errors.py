@@ -8,11 +8,15 @@ class InputError(ValueError):
     """Input that cannot be used. `reason` says what was wrong with `field` and what would be right.
 
     `override` names the flag that would lift the refusal, which each interface spells in its own way.
+    `atoms` are any that are at fault, in that `frame` of a structure.
     """
 
-    def __init__(self, field: str, reason: str, override: str | None = None) -> None:
+    def __init__(
+        self, field: str, reason: str, override: str | None = None, atoms: Iterable[int] = (), frame: int = 0
+    ) -> None:
         super().__init__(field, reason, override)
         self.field, self.reason, self.override = field, reason, override
+        self.atoms, self.frame = list(map(int, atoms)), int(frame)
 
     @property
     def message(self) -> str:

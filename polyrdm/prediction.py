@@ -1,6 +1,6 @@
 """The one way to predict: a model's stream, into a sink in memory or in a file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from math import hypot
@@ -155,17 +155,21 @@ def predict_frames(
     step = max(
         _BYTES_AT_ONCE * len(frames) // prediction_cost(info, frames, purify, properties).disk_bytes, 1
     )
+    others = [name for name in dict.fromkeys(properties) if name not in info.streamed]
+    weights = _weights(info, frames, purified, others, len(sizes))
+    blocks, total = len(frames) * len(sizes), len(frames) * (len(sizes) + sum(weights))
     with Sink(frames, level) if path is None else FileSink(frames, level, path, info.family is None) as sink:
         for start in range(0, len(frames), step):
             stream = model.stream(frames.between(start, start + step), purified, extrapolate, properties)
             for name, row, piece in stream:
                 sink.append(name, piece, start + row)
                 done = (start + row) * len(sizes) + int(piece.layout.places[-1, 0]) + 1
-                progress(done, len(frames) * len(sizes))
+                progress(done, total)
             summaries += stream.summaries
-        others = [name for name in properties if name not in info.streamed]
         for row, summary in enumerate(summaries):
-            summary |= _properties(model, sink.result(row), purified, others) if others else {}
+            for weight, found in zip(weights, _properties(model, sink, row, purified, others), strict=True):
+                summary |= found
+                progress(blocks := blocks + weight, total)
             if "spectrum" in summary:
                 summary["spectrum"]["edge_rmse"] = edge_error(summary["estimated_rmse"], int(sizes.sum()))
         sink.summary = {
@@ -181,13 +185,28 @@ def predict_frames(
     return sink
 
 
-def _properties(model: Model, result: Result, purified: bool, names: list[Property]) -> dict[str, Any]:
-    found = compute_properties(result, [name for name in names if name != "local_energy"])
-    if "local_energy" in names:
-        found |= local_energy(model.info.straight(result.structure), model.energy)
-    if "energy" in found and model.level.correlated:
-        found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
-    return found
+def _weights(
+    info: ModelInfo, frames: Frames, purified: bool, names: list[Property], blocks: int
+) -> list[int]:
+    """What each property counts towards the progress, where a frame's matrices count its `blocks`."""
+    seconds = [check_properties([name], frames.structure, info.level).seconds for name in names]
+    return [int(blocks * each / info.cost(frames, purified).seconds) + 1 for each in seconds]
+
+
+def _properties(
+    model: Model, sink: Sink, row: int, purified: bool, names: list[Property]
+) -> Iterator[dict[str, Any]]:
+    if not names:
+        return
+    result = sink.result(row)
+    for name in names:
+        if name == "local_energy":
+            yield local_energy(model.info.straight(result.structure), model.energy)
+            continue
+        found = compute_properties(result, [name])
+        if name == "energy" and model.level.correlated:
+            found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
+        yield found
 
 
 def _correlated_error(model: Model, result: Result, purified: bool, found: float) -> float:

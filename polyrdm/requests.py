@@ -31,6 +31,7 @@ Property = Literal[
     "spectrum",
     "occupations",
     "gradient",
+    "atom_errors",
 ]
 Method = Annotated[Literal["weighted", "paper", "flexible"], _ANY_CASE]
 Steps = Annotated[int, Field(ge=0, le=40, strict=True)]

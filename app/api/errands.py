@@ -72,8 +72,9 @@ class Errands:
             return await self.slight(work, *arguments)
         self._under_way += 1
         try:
-            if seconds < SLIGHT_IF_ALONE and self._under_way == 1:
-                return await self.slight(work, *arguments)  # A lone user is spared a process's start.
+            # A lone user, whose page asks for two things at once, is spared a process's start.
+            if seconds < SLIGHT_IF_ALONE and self._under_way <= 2:
+                return await self.slight(work, *arguments)
             return await self.apart(seconds, work, *arguments)
         finally:
             self._under_way -= 1

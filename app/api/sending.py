@@ -21,6 +21,7 @@ from polyrdm.cost import Cost
 
 HDF5 = "application/x-hdf5"
 SMALL_BYTES = 2**23
+Describing = Callable[..., BaseModel]
 
 
 class Download(FileResponse):
@@ -75,12 +76,16 @@ async def send_derived(
     return Download(path, headers=_headers(path.suffix[1:], filename), media_type=media_type)
 
 
-async def send_json(
-    service: Service, job_id: str, describe: Callable[..., BaseModel], *choice: Hashable
-) -> Response:
-    """What `describe(path, *choice)` reads off a job's result file."""
+async def send_of_result(service: Service, job_id: str, describe: Describing, *choice: Hashable) -> Response:
     file = await service.errands.slight(result_file, service.store, job_id)
-    path = await checked(service, file, f"job {job_id}")
+    return await send_json(service, file, f"job {job_id}", describe, *choice)
+
+
+async def send_json(
+    service: Service, file: StoredFile, field: str, describe: Describing, *choice: Hashable
+) -> Response:
+    """What `describe(path, *choice)` reads off a stored file."""
+    path = await checked(service, file, field)
     work = partial(service.errands.run, min(file.size * 3e-8, 1), _described, describe, path, *choice)
     return Response(await service.errands.once((describe, path, choice), work), media_type="application/json")
 
@@ -91,7 +96,7 @@ async def checked(service: Service, file: StoredFile, field: str) -> Path:
     return await errands.once(file, partial(thread, service.store.files.checked, file, field))
 
 
-def _described(describe: Callable[..., BaseModel], *arguments: object) -> bytes:
+def _described(describe: Describing, *arguments: object) -> bytes:
     return to_json(describe(*arguments))
 
 

@@ -31,6 +31,7 @@ from polyrdm.subject import Subject
 from polyrdm.types import Spec
 
 LONGEST_WAIT = 3600
+COSTS_PATH = "/v1/costs/"
 QUICK = Cost(seconds=0.5, memory_bytes=10**9)
 """The most that a job on the fast queue may cost: it runs in the worker itself and cannot be interrupted."""
 MEDIUM_SECONDS = 20
@@ -112,6 +113,8 @@ class Submission:
         if isinstance(request, Subject):
             uploads = await run_in_threadpool(self._uploaded_bytes, request.ids) if request.ids else 0
             seconds += _SECONDS_A_BYTE * uploads + _SECONDS_A_MONOMER * (request.monomers or 0)
+        if self.path.startswith(COSTS_PATH):
+            return await self._cost(request, plan, seconds)
         if seconds < SLIGHT:
             return self.answer(await run_in_threadpool(self.accept, request, plan))
         identity, settings = self._identity(request), self.service.store.settings
@@ -132,6 +135,12 @@ class Submission:
             return await job_response(service, latest, 200 if latest.ended else 202)
 
         return Later(once_ended)
+
+    async def _cost[S: Spec](self, request: S, plan: Planner[S], seconds: float) -> Response:
+        planned = await self.service.errands.run(
+            seconds, _planned_apart, self.service.store.settings, request, plan
+        )
+        return Response(to_json(planned.cost), media_type="application/json")
 
     def _identity(self, request: Spec, attachment: str = "") -> str:
         return checksum(self.path, request, attachment) if self.key else ""
@@ -211,6 +220,16 @@ def job_route(result: type[BaseModel]) -> dict[str, Any]:
         "response_model": answer,
         "response_description": "The job, which has ended",
         "responses": {202: {"model": answer, "description": "The job, which is unfinished"}},
+    }
+
+
+def cost_route(kind: str, summary: str) -> dict[str, Any]:
+    """The options of a second route for the same function, which checks the request and makes no job."""
+    return {
+        "path": f"{COSTS_PATH}{kind}",
+        "name": f"cost_of_{kind}",
+        "summary": summary,
+        "response_model": Cost,
     }
 
 

@@ -67,6 +67,7 @@ class JobView[T](View):
     progress: ProgressView
     error: Problem | None
     result: T | None
+    uses: list[str] = Field(description="The ids of the structures, datasets and models that it reads")
     queue: str | None
     worker: str | None = Field(description="That of the latest attempt")
     attempts: list[AttemptView] = Field(description="Those that have ended")
@@ -98,7 +99,7 @@ def job_summary(job: Job) -> AnyJob:
     if job.result_file is None and len(to_json(view)) <= MOST_IN_A_LIST:
         return view
     view.abridged, view.label, view.result = True, _clipped(view.label), view.result and summary(view.result)
-    view.attempts = view.attempts[-1:]
+    view.attempts, view.uses = view.attempts[-1:], view.uses[:5]
     for attempt in view.attempts:
         attempt.error = attempt.error and _clipped(attempt.error)
     if error := view.error:

@@ -8,6 +8,8 @@ from polyrdm.dataset import Dataset
 from polyrdm.dataset.checks import is_affordable, row_cost
 from polyrdm.family import Family
 from polyrdm.models.travel import inspected
+from polyrdm.requests import BuildSpec
+from polyrdm.structure.ensemble import Ensemble
 from polyrdm.structure.reading import read_structures
 from polyrdm.structure.space import connected
 from polyrdm.structure.stored import store_ensemble
@@ -28,7 +30,18 @@ def inspect_model(path: Path) -> tuple[Family | None, Cost]:
 
 def rewrite_structures(path: Path, format: str) -> Json:
     """Replace an uploaded file by its checked frames, and describe those."""
-    ensemble = read_structures(path, format)
+    return _stored(read_structures(path, format), path)
+
+
+def store_built(spec: BuildSpec, path: Path) -> Json:
+    from polyrdm.building import build  # The readers are spared RDKit.
+
+    chain = build(**spec.model_dump(exclude_unset=True))
+    made = {"name": " ".join(spec.smiles)[:100], "seed": chain.seed, "warnings": chain.warnings}
+    return _stored(Ensemble([chain]), path) | made
+
+
+def _stored(ensemble: Ensemble, path: Path) -> Json:
     store_ensemble(ensemble, path)
     first = ensemble.structures[0]
     counts = {

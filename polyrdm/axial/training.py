@@ -89,7 +89,10 @@ class AxialTraining:
         a_thread = scores + _VARIABLES_BYTES * samples + 32 * min(samples * elements, CHUNK) + 60 * terms**2
         held = sum((source.cost for source in self.sources), Cost()).disk_bytes
         memory = sum(source.cost.memory_bytes for source in self.sources) + _MOST_THREADS * a_thread
-        return Cost(0, self._reading_bytes + memory, held)
+        places = max(len(source.chain) for source in self.sources) ** (3 if self.level.correlated else 2)
+        return Cost(
+            1 + 0.02 * places + 2e-6 * samples * min(elements, 10**4), self._reading_bytes + memory, held
+        )
 
     def run(self, progress: Progress) -> AxialModel:
         decay = Decay.measure(

@@ -81,11 +81,14 @@ class Domain(Spec):
             raise InputError(
                 field,
                 f"the model knows {listed(sorted(known))}, but not the element of {atoms}{more}; {TEACH}",
+                atoms=strangers,
             )
         for atom in np.setdiff1d(np.arange(len(structure.numbers)), structure.bonds)[:1]:
-            raise InputError(field, f"{structure.label(atom)} has no bond, which this kind of model needs")
-        for found, _ in self._unseen(structure):
-            raise InputError(field, f"the model saw nothing like the {found}; {TEACH}")
+            raise InputError(
+                field, f"{structure.label(atom)} has no bond, which this kind of model needs", atoms=[atom]
+            )
+        for found, example in self._unseen(structure):
+            raise InputError(field, f"the model saw nothing like the {found}; {TEACH}", atoms=example)
 
     def check_geometry(self, frames: Frames) -> None:
         count = len(frames.structure.numbers)
@@ -103,6 +106,8 @@ class Domain(Spec):
                     f"{measure.values[worst]:.3g}{unit}, "
                     f"outside the model's range of {span}; relax the structure with a force field",
                     "extrapolate",
+                    atoms,
+                    start + row,
                 )
 
     def _unseen(self, structure: Structure) -> Iterator[tuple[str, Ints]]:

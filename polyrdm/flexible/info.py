@@ -44,7 +44,7 @@ class Errors(Spec):
 
 
 class FlexibleInfo(ModelInfo):
-    streamed: ClassVar = frozenset({"spectrum"})
+    streamed: ClassVar = frozenset({"spectrum", "atom_errors"})
 
     method: Literal["flexible"] = "flexible"
     settings: dict[str, float]

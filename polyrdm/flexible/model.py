@@ -1,7 +1,7 @@
 """The flexible model, and its part of a model file."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -46,7 +46,7 @@ class FlexibleModel(Model):
     def stream(
         self, frames: Frames, purified: bool, extrapolate: bool, properties: Collection[str] = ()
     ) -> FlexibleStream:
-        return FlexibleStream(self, frames, extrapolate, "spectrum" in properties)
+        return FlexibleStream(self, frames, extrapolate, properties)
 
     def has_seen(self, structure: Structure) -> bool:
         return fingerprint(structure) in self.seen
@@ -85,8 +85,11 @@ class FlexibleModel(Model):
 
 
 class FlexibleStream:
-    def __init__(self, model: FlexibleModel, frames: Frames, extrapolate: bool, spectrum: bool) -> None:
-        self._model, self._frames, self._extrapolate, self._spectrum = model, frames, extrapolate, spectrum
+    def __init__(
+        self, model: FlexibleModel, frames: Frames, extrapolate: bool, properties: Collection[str]
+    ) -> None:
+        self._model, self._frames, self._extrapolate = model, frames, extrapolate
+        self._spectrum, self._atom_errors = "spectrum" in properties, "atom_errors" in properties
         self.summaries: list[dict[str, Any]] = []
 
     def __iter__(self) -> Iterator[tuple[TensorName, int, BlockSparse]]:
@@ -120,9 +123,11 @@ class FlexibleStream:
         excess = np.sqrt(squares / usual)
         worst = np.argsort(-excess, kind="stable")[:5].tolist()
         if (rows := np.sqrt(squares / sizes)).max() > WORST_ROW and not self._extrapolate:
-            atoms = listed(structure.label(atom) for atom in np.argsort(-rows)[:5] if rows[atom] > WORST_ROW)
+            atoms = [atom for atom in np.argsort(-rows)[:5] if rows[atom] > WORST_ROW]
             reason = f"the model expects errors of {rows.max():.2g}, above its limit of {WORST_ROW}"
-            raise self._refusal(row, f"{reason}, around {atoms}; {TEACH}")
+            raise self._refusal(
+                row, f"{reason}, around {listed(map(structure.label, atoms))}; {TEACH}", atoms
+            )
         least_sure = [
             {"atom": atom, "element": structure.elements[atom], "times_usual": float(excess[atom])}
             for atom in worst
@@ -130,6 +135,7 @@ class FlexibleStream:
         return {
             "estimated_rmse": float(np.sqrt(squares.sum() + dropped) / sizes.sum()),
             "least_sure": least_sure,
+            **({"atom_errors": rows.tolist()} if self._atom_errors else {}),
         }
 
     def _check_gap(self, row: int, gap: float) -> None:
@@ -141,11 +147,13 @@ class FlexibleStream:
                 "The dipoles of a long helix or of aligned chains can close it; give a shorter piece",
             )
 
-    def _refusal(self, row: int, reason: str) -> InputError:
+    def _refusal(self, row: int, reason: str, atoms: Sequence[int] = ()) -> InputError:
         return InputError(
             "structure",
             f"in frame {self._frames.first + row}, " * self._frames.is_batch + reason,
             "extrapolate",
+            atoms,
+            self._frames.first + row,
         )
 
 

@@ -94,6 +94,12 @@ class Course:
         )
         return training_cost(known + np.resize(typical or known, rows).tolist())
 
+    def most_cost(self) -> Cost:
+        """If the whole budget is spent. The earlier rounds' fits take about as long as the last."""
+        rows, costs = self._spec.max_references, [reference_cost(row, self.level) for row in self._chemistry]
+        fit = self.cost(rows)
+        return fit + Cost(fit.seconds + rows * sum(cost.seconds for cost in costs) / max(len(costs), 1))
+
     def outlook(self, step: Step, rows: int, pace: float | None, cores: int) -> Outlook:
         """`pace` is the last round's wall time for each reference."""
         each = pace or np.mean([reference_cost(row, self.level).seconds for row in step.fragments]) / cores

@@ -78,6 +78,8 @@ def check_properties(
             if not predicted:
                 raise InputError("properties", "local_energy comes from a model; ask a reference for energy")
             continue
+        if name == "atom_errors":
+            raise InputError("properties", "only a flexible or a learned model gives atom_errors")
         recipe = RECIPES[name]
         if recipe.only and recipe.only[0] != level.correlated:
             raise InputError("properties", f"{level.method} has no {name}: {recipe.only[1]}")

@@ -39,7 +39,7 @@ class Ensemble:
             if cell is not None and not find_heap(structure) and (whole := made_whole(structure, cell)):
                 structure, periodic, touching = whole[0], True, touching or whole[1]
             if flaw := find_flaw(structure):
-                raise InputError("structure", where + flaw.message)
+                raise InputError("structure", where + flaw.message, atoms=flaw.atoms, frame=number)
             structures.append(structure)
         if not structures:
             raise InputError("structure", "it has no atoms")

@@ -2,6 +2,7 @@
 
 from app.api.routes import (
     analyses,
+    atoms,
     chains,
     datasets,
     downloads,
@@ -26,6 +27,7 @@ ROUTERS = [
     jobs.router,
     downloads.router,
     heat_maps.router,
+    atoms.router,
     families.router,
     imports.router,
     datasets.router,

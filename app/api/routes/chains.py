@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from app.api.sending import download_route, send_bytes, send_json
+from app.api.sending import download_route, send_bytes, send_of_result
 from app.api.service import Service, TheService
 from models_store import catalog
 from models_store.store import Store
@@ -100,7 +100,7 @@ async def chain_to_xyz(
     "/v1/jobs/{id}/orbitals", summary="Name the orbitals of a job's matrices", response_model=Orbitals
 )
 async def get_orbitals(id: Name, service: TheService) -> Response:
-    return await send_json(service, id, _orbitals)
+    return await send_of_result(service, id, _orbitals)
 
 
 def _families(store: Store, name: str | None) -> list[Family]:

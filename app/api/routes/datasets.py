@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from app.api.routes.references import EXAMPLE as CALCULATION
 from app.api.sending import HDF5, download_route, send_stored
 from app.api.service import TheStore
-from app.api.submission import Plan, Submit, job_route
+from app.api.submission import Plan, Submit, cost_route, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.jobs.specs import DatasetRequest, GeometriesRequest, calculation_spec
@@ -63,6 +63,7 @@ def dataset_view(record: DatasetRecord) -> DatasetView:
     return DatasetView.model_validate(vars(record) | record.description | {"family": record.family or None})
 
 
+@router.post(**cost_route("dataset", "Estimate the cost of computing a dataset"))
 @router.post("/v1/datasets", summary="Sample conformations and compute them", **job_route(DatasetResult))
 async def submit_dataset(
     request: Annotated[DatasetRequest, Body(examples=[EXAMPLE | {"name": "butane"}])], submit: Submit
@@ -146,7 +147,8 @@ def _plan(store: Store, session: Session, request: DatasetRequest) -> Plan:
         rows.append(
             Plan("row", f"row {number}", calculation_spec(structure, level, reach), costs[atoms], "reference")
         )
-    cost = sum((row.cost for row in rows), Cost()) * 2  # The merge needs room for a copy of every row.
+    cost = sum((row.cost for row in rows), Cost())
+    cost += Cost(disk_bytes=cost.disk_bytes)  # The merge needs room for a copy of every row.
     reserved = catalog.reservation(DatasetRecord, request.name)
     return Plan("dataset", request.name, request.model_dump(mode="json"), cost, makes=reserved, rows=rows)
 

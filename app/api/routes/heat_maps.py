@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from app.api.sending import send_json
+from app.api.sending import send_of_result
 from app.api.service import TheService
 from polyrdm.analysis.maps import magnitudes
 from polyrdm.chain import Chain
@@ -46,7 +46,7 @@ async def get_heat_map(
     count: Annotated[int | None, Query(ge=1, le=MAX_BLOCKS, description="Of blocks")] = None,
     row: Index = 0,
 ) -> Response:
-    return await send_json(service, id, _heat_map, first, count, row)
+    return await send_of_result(service, id, _heat_map, first, count, row)
 
 
 def _heat_map(path: Path, first: int, count: int | None, row: int) -> HeatMap:

@@ -1,12 +1,12 @@
 """Following, cancelling, retrying and deleting jobs."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 from sqlalchemy.orm import defer
 
 from app.api.sending import Download
@@ -24,10 +24,15 @@ LOG_TAIL_BYTES = 2**20
 
 @router.get("/v1/jobs", summary="List the jobs, newest first")
 def list_jobs(
-    store: TheStore, paging: Paged, status: Status | None = None, kind: Name | None = None
+    store: TheStore,
+    paging: Paged,
+    status: Status | None = None,
+    kind: Name | None = None,
+    uses: Annotated[Name | None, Query(description="The id of a structure, dataset or model")] = None,
 ) -> Page[AnyJob]:
     filters = {name: value for name, value in {"status": status, "kind": kind}.items() if value}
     query = select(Job).filter_by(parent_id=None, **filters).options(defer(Job.spec))
+    query = query.where(cast(Job.uses, Text).contains(f'"{uses}"', autoescape=True)) if uses else query
     with store.read() as session:
         return paging.page(session, query, Job.id, job_summary)
 
@@ -73,7 +78,7 @@ def get_log(id: Name, store: TheStore) -> str:
         log = store.files.log(job.id, number)
         text = _tail(log) if log.exists() else ""
         sections.append(f"=== attempt {number + 1}: {ending}\n{text}")
-    return "".join(sections)
+    return "".join(sections) if job.queue else f"Its rows have the logs: GET /v1/jobs/{job.id}/rows\n"
 
 
 @router.post(

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.api.routes.models import TrainingResult, history_of
 from app.api.routes.references import EXAMPLE as CALCULATION
-from app.api.submission import Plan, Submit, job_route
+from app.api.submission import Plan, Submit, cost_route, job_route
 from models_store import catalog
 from models_store.jobs.specs import LearningRequest
 from models_store.store import Store
@@ -30,6 +30,7 @@ class LearningResult(TrainingResult):
     )
 
 
+@router.post(**cost_route("learning", "Estimate the cost of learning, at most"))
 @router.post(
     "/v1/models/learn", summary="Learn a polymer from a structure or SMILES", **job_route(LearningResult)
 )
@@ -49,7 +50,7 @@ def _plan(store: Store, session: Session, request: LearningRequest) -> Plan:
         request, [store.files.checked(each.file, f"dataset {each.name}") for each in earlier.values()]
     )
     spec = request.model_dump(mode="json", exclude_unset=True) | {"datasets": list(earlier)}
-    cost, reserved = course.cost(request.max_references), catalog.reservation(ModelRecord, request.name)
+    cost, reserved = course.most_cost(), catalog.reservation(ModelRecord, request.name)
     first = Plan("lesson", request.name, {}, course.cost(1), "heavy")
     return Plan(
         "learning", request.name, spec, cost, uses=[*earlier, *request.ids], makes=reserved, rows=[first]

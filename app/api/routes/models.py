@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from app.api.sending import HDF5, checked, download_route, send_derived, send_stored
 from app.api.service import TheService, TheStore
-from app.api.submission import Plan, Submit, job_route
+from app.api.submission import Plan, Submit, cost_route, job_route
 from app.api.views import FileView, NameOrId, OpenResult, Page, Paged, View
 from models_store import catalog
 from models_store.jobs.specs import TrainingRequest
@@ -92,6 +92,7 @@ def history_of(record: ModelRecord) -> History:
     )
 
 
+@router.post(**cost_route("training", "Estimate the cost of training"))
 @router.post("/v1/models", summary="Train a model on datasets", **job_route(TrainingResult))
 async def submit_training(
     request: Annotated[TrainingRequest, Body(examples=[{"name": "butane", "datasets": ["butane"]}])],

@@ -107,8 +107,25 @@ def _plan(
     kind: str, check: Callable[[ModelInfo, Any], Cost], store: Store, session: Session, request: Any
 ) -> Plan:
     model = catalog.find(session, ModelRecord, request.model)
-    cost = check(model_info(model), request)
-    size = f"{len(request.sequence)} blocks" if request.sequence else f"{request.monomers} monomers"
-    size = "a structure" if request.given else size
+    cost = check(info := model_info(model), request)
     spec = request.model_dump(exclude_unset=True) | {"model": model.id}
-    return Plan(kind, f"{model.name}, {size}", spec, cost, uses=[model.id, *request.ids])
+    return Plan(
+        kind, f"{model.name}, {_described(session, request, info)}", spec, cost, uses=[model.id, *request.ids]
+    )
+
+
+def _described(session: Session, request: Any, info: ModelInfo) -> str:
+    """Enough to tell one request from the next in a list."""
+    if request.ids:
+        upload = catalog.structure(session, request.ids[0]).description
+        return f"{upload['formula']} from {upload.get('name') or request.ids[0]}"
+    if request.given:
+        return f"{len(request.structure.elements)} atoms"
+    size = f"{len(request.sequence)} blocks" if request.sequence else f"{request.monomers} monomers"
+    if rows := getattr(request, "conformations", None):
+        return f"{size}, {len(rows)} conformations"
+    if request.distances is None:
+        return size
+    chain = request.chain(info.family)
+    strains = chain.distances / chain.nominal - 1
+    return f"{size}, strained {strains.mean():+.2%} ± {strains.std():.2%}"

@@ -1,9 +1,10 @@
 """Uploaded structures."""
 
+import pathlib
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Body, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import select
@@ -13,15 +14,18 @@ from app.api.receiving import read_apart, received, upload_route
 from app.api.service import TheService, TheStore
 from app.api.views import Page, Paged, View
 from models_store import catalog
-from models_store.jobs.uploads import rewrite_structures
-from models_store.tables import StructureRecord
+from models_store.jobs.uploads import rewrite_structures, store_built
+from models_store.store import Store
+from models_store.tables import Json, StructureRecord, new_id
 from polyrdm.errors import listed
+from polyrdm.requests import BuildSpec
 from polyrdm.structure.reading import FORMATS, checked_format
 from polyrdm.types import Name
 
 router = APIRouter(tags=["structures"])
 
 EXAMPLE = "3\nwater\nO 0 0 0\nH 0.76 0.59 0\nH -0.76 0.59 0\n"
+_SECONDS_A_MONOMER = 0.02
 Id = Annotated[Name, Path(description="That which the upload gave")]
 
 
@@ -29,6 +33,7 @@ class StructureView(View):
     """The formula and the counts of atoms and molecules are the first frame's."""
 
     id: str = Field(description="Give this as `structure`, wherever a chain is taken")
+    name: str | None = Field(None, description="As it was given, or the SMILES that it was built from")
     formula: str
     n_atoms: int
     n_frames: int
@@ -37,6 +42,8 @@ class StructureView(View):
         description="If so, its molecules were made whole, and results leave out their images"
     )
     images_touch: bool = Field(description="If so, a request needs `cluster`")
+    seed: int | None = Field(None, description="If it was built: what builds it again")
+    warnings: list[str] = Field([])
     created: datetime
 
 
@@ -49,22 +56,38 @@ async def upload_structure(
     upload: Request,
     format: Annotated[str, Query(max_length=20, description=listed(FORMATS), examples=["xyz"])],
     service: TheService,
+    name: Annotated[
+        str | None, Query(max_length=100, pattern=r"^[^\x00-\x1f]+$", description="For labels")
+    ] = None,
 ) -> StructureView:
     """Every frame is checked for clashes and impossible valences."""
     checked_format(format)
-    store = service.store
-    async with received(upload, store.files) as draft:
+    async with received(upload, service.store.files) as draft:
         description = await read_apart(
             service.errands, draft.stat().st_size, rewrite_structures, draft, format
         )
+        return await run_in_threadpool(_register, service.store, draft, description | {"name": name})
 
-        def register() -> StructureView:
-            record = StructureRecord(description=description, file=store.files.keep(draft, draft.name))
-            with store.write() as change:
-                change.session.add(record)
-            return structure_view(record)
 
-        return await run_in_threadpool(register)
+@router.post(STRUCTURES_PATH + "/build", summary="Build a chain from SMILES, and keep it as an upload")
+async def build_structure(
+    request: Annotated[BuildSpec, Body(examples=[{"smiles": ["[*]CCO[*]"], "monomers": [4]}])],
+    service: TheService,
+) -> StructureView:
+    draft = service.store.files.scratch / new_id()
+    try:
+        seconds = 1 + _SECONDS_A_MONOMER * sum(request.monomers)
+        description = await service.errands.run(seconds, store_built, request, draft)
+        return await run_in_threadpool(_register, service.store, draft, description)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _register(store: Store, draft: pathlib.Path, description: Json) -> StructureView:
+    record = StructureRecord(description=description, file=store.files.keep(draft, draft.name))
+    with store.write() as change:
+        change.session.add(record)
+    return structure_view(record)
 
 
 @router.get(STRUCTURES_PATH, summary="List the uploaded structures, newest first")

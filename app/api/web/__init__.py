@@ -1,5 +1,7 @@
 """The web page and the interactive API page. Neither fetches anything from elsewhere."""
 
+from base64 import b64encode
+from hashlib import sha256
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Response
@@ -8,7 +10,9 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 STATIC = Path(__file__).with_name("static")
-_POLICY = {"Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'"}
+_IMPORT_MAP = (STATIC / "index.html").read_bytes().split(b'"importmap">')[1].split(b"</script>")[0]
+_SCRIPTS = f"script-src 'self' 'sha256-{b64encode(sha256(_IMPORT_MAP).digest()).decode()}'"
+_POLICY = {"Content-Security-Policy": f"default-src 'self'; {_SCRIPTS}; base-uri 'none'; form-action 'none'"}
 
 router = APIRouter(include_in_schema=False)
 

@@ -1,49 +1,43 @@
 // The service's routes. With API keys, the browser has asked for one and sends it by itself.
 
-export const route = (...steps) => `/v1/${steps.map(encodeURIComponent).join("/")}`;
 export const hasEnded = (job) => !["queued", "running"].includes(job.status);
 export const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
 
-export async function request(method, path, body) {
-  const options = body ? { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } } : {};
+/** A path under /v1. An object after the steps is its query, less whatever is null or empty. */
+export function route(...steps) {
+  const query = typeof steps.at(-1) === "object" ? steps.pop() : {};
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  return `/v1/${steps.map(encodeURIComponent).join("/")}${given.size ? `?${given}` : ""}`;
+}
+
+/** An error with the fields of the service's problem details. */
+export const refusal = (problem) => Object.assign(new Error(problem.detail ?? problem.reason), problem);
+
+async function request(method, path, options = {}) {
   // Taking the origin alone drops any key that was typed into the address, which fetch would refuse.
   const response = await fetch(location.origin + path, { method, ...options }).catch(() => {
-    throw new Error("The service does not answer.");
+    throw refusal({ detail: "The service does not answer.", status: 503 });
   });
-  const content = response.headers.get("content-type")?.includes("json") ? await response.json() : await response.text();
-  if (!response.ok) throw Object.assign(new Error(content.detail ?? response.statusText), { status: response.status });
+  const isJson = response.headers.get("content-type")?.includes("json");
+  const content = await (isJson ? response.json() : response.text());
+  if (!response.ok) throw refusal({ detail: response.statusText, ...(isJson && content), status: response.status });
   return content;
 }
 
-export const get = (path) => request("GET", path);
-export const post = (path, body) => request("POST", path, body);
+export const get = (path, headers) => request("GET", path, { headers });
+export const remove = (path) => request("DELETE", path);
+export const send = (path, body) => request("POST", path, { body });
+export const post = (path, body) =>
+  request("POST", path, { body: body && JSON.stringify(body), headers: { "Content-Type": "application/json" } });
 
-export async function everything(resource) {
+/** Every item of a list. */
+export async function everything(...steps) {
+  const query = typeof steps.at(-1) === "object" ? steps.pop() : {};
   const items = [];
   for (let cursor = ""; cursor !== null; ) {
-    const page = await get(`${route(resource)}?limit=200${cursor}`);
+    const page = await get(route(...steps, { ...query, limit: 1000, cursor }));
     items.push(...page.items);
-    cursor = page.next && `&cursor=${page.next}`;
+    cursor = page.next;
   }
   return items;
-}
-
-/** Tell `watch` of a job until it ends or `signal` aborts, even across a restart of the service. */
-export async function follow(job, watch, signal) {
-  while (!signal?.aborted) {
-    watch(job);
-    if (hasEnded(job)) break;
-    job = await get(`${route("jobs", job.id)}?wait=1`).catch((error) => {
-      if (error.status < 500) throw error;
-      return pause(1).then(() => job);
-    });
-  }
-  return job;
-}
-
-/** Submit a job, and return it once it has succeeded. */
-export async function run(resource, body, watch) {
-  const job = await follow(await post(`${route(resource)}?wait=0.5`, body), watch);
-  if (job.status !== "succeeded") throw new Error(job.error?.detail ?? `The job was ${job.status}.`);
-  return job;
 }

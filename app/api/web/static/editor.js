@@ -1,124 +1,115 @@
-// Editing a chain's distances: by dragging the bar under each join, or as text.
+// Editing a chain's distances: by the bar under each join, or as text.
 
-import { WIDTH, chainPicture, nominalDistances } from "./chain.js";
-import { field, fill, html, note, svg } from "./dom.js";
+import { useRef, useState } from "preact/hooks";
+import { percent, typedNumber } from "./format.js";
+import { Note, Problem, Slider, html } from "./ui.js";
 
-const SHOWN_BLOCKS = 48;
-const HEIGHT = 110;
-const FULL_STRAIN = 0.2;
+const [WIDTH, HEIGHT, SHOWN_BLOCKS, FULL_STRAIN, MOST_PIXELS_PER_ANGSTROM, BOND_SLACK] = [1000, 110, 48, 0.2, 44, 1.25];
+const ELEMENTS = {
+  H: [0.31, "#f4f4f5"], C: [0.76, "#5b6270"], N: [0.71, "#3b6fe0"], O: [0.66, "#e5484d"], F: [0.57, "#7ccf6a"],
+  Si: [1.11, "#d9b38c"], P: [1.07, "#f08c2e"], S: [1.05, "#e6c93a"], Cl: [1.02, "#46b450"], Br: [1.2, "#a6402f"],
+};
+const OTHER = [1.3, "#c58ad6"];
+const [COS, SIN] = [Math.cos(0.45), Math.sin(0.45)];
 
-export class Editor {
-  #picture = chainPicture();
-  #bars = svg("svg", { class: "strains", viewBox: `0 0 ${WIDTH} ${HEIGHT}` });
-  #pair = html("span");
-  #strain = html("output");
-  #distance = html("input", { type: "number", step: 0.01, min: 0, "aria-label": "Selected distance" });
-  #window = html("input", { type: "range", min: 0, value: 0, oninput: () => this.#draw() });
-  #windowField = field("Scroll along the chain", this.#window);
-  #text = html("textarea", { rows: 3, spellcheck: "false", "aria-label": "All distances" });
-  #selected = 0;
+/** `set(join, distance)` is told of each edit. */
+export function Editor({ family, chain: { sequence, nominal }, distances, set }) {
+  const [chosen, choose] = useState(0);
+  const [scrolled, scroll] = useState(0);
+  const [typed, type] = useState({});
+  const dragging = useRef(false);
+  const join = Math.min(chosen, nominal.length - 1);
+  const last = Math.max(sequence.length - SHOWN_BLOCKS, 0);
+  const first = Math.min(scrolled, last);
+  const picture = sideView(family, sequence.slice(first, first + SHOWN_BLOCKS), distances.slice(first, first + SHOWN_BLOCKS - 1));
+  const strainOf = (at) => distances[at] / nominal[at] - 1;
 
-  /** `changed` is called after every edit. */
-  constructor(changed) {
-    this.changed = changed;
-    this.#distance.addEventListener("change", () => this.#setSelected(this.#distance.valueAsNumber));
-    this.#text.addEventListener("change", () => this.#readText());
-    this.#bars.addEventListener("pointerdown", (event) => this.#grab(event));
-    this.#bars.addEventListener("pointermove", (event) => this.#drag(event));
-    this.element = html(
-      "div",
-      {},
-      this.#picture.element,
-      this.#bars,
-      this.#windowField,
-      html("div", { class: "row" }, this.#pair, this.#distance, "Å", this.#strain),
-      note("Drag a bar to stretch that join. Drag the molecule to turn it."),
-      html("details", {}, html("summary", {}, "All distances, in ångström"), this.#text),
-    );
+  function select(at) {
+    choose(at);
+    type({});
+    scroll(Math.min(Math.max(first, at - SHOWN_BLOCKS + 2), at));
+  }
+  function grab(event, at) {
+    select(at);
+    // A finger on the bars is more likely scrolling than stretching.
+    dragging.current = event.pointerType !== "touch";
+    if (dragging.current) event.currentTarget.ownerSVGElement.setPointerCapture(event.pointerId);
+  }
+  function drag({ buttons, movementY, clientY, currentTarget }) {
+    if (!(dragging.current &&= buttons > 0) || !movementY) return;
+    const { top, height } = currentTarget.getBoundingClientRect();
+    set(join, Number((nominal[join] * (1 + FULL_STRAIN * within(1 - (2 * (clientY - top)) / height))).toFixed(3)));
+  }
+  function steer(event) {
+    const [along, longer] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 0.01], ArrowDown: [0, -0.01] }[event.key] ?? [];
+    if (along === undefined) return;
+    event.preventDefault();
+    select(Math.min(Math.max(join + along, 0), nominal.length - 1));
+    if (longer) set(join, distances[join] + longer);
+  }
+  function enter({ target: { value: text } }) {
+    try {
+      const distance = typedNumber(text.replace(",", "."), `distances[${join}]`);
+      if (distance > 0) set(join, distance);
+      type({ text, distance: distance > 0 ? distance : distances[join] });
+    } catch (error) {
+      type({ text, error, distance: distances[join] });
+    }
   }
 
-  start(family, sequence) {
-    Object.assign(this, { family, sequence, nominal: nominalDistances(family, sequence) });
-    this.#window.max = Math.max(sequence.length - SHOWN_BLOCKS, 0);
-    this.#windowField.hidden = sequence.length <= SHOWN_BLOCKS;
-    this.#selected = 0;
-    this.set(this.nominal);
-  }
-
-  set(distances) {
-    this.distances = [...distances];
-    this.#text.value = distances.map((distance) => distance.toFixed(4)).join(" ");
-    this.#text.setCustomValidity("");
-    this.#draw();
-    this.changed();
-  }
-
-  /** The distances to send: none if all are nominal. Throws if the text could not be read. */
-  edited() {
-    if (!this.#text.validity.valid) throw new Error(this.#text.validationMessage);
-    return this.distances.some((distance, at) => distance !== this.nominal[at]) ? this.distances : undefined;
-  }
-
-  #readText() {
-    const distances = this.#text.value.split(/[\s,;[\]]+/).filter(Boolean).map(Number);
-    if (distances.length === this.nominal.length && distances.every(isDistance)) return this.set(distances);
-    this.#text.setCustomValidity(`distances: give ${this.nominal.length} positive numbers with decimal points`);
-    this.#text.reportValidity();
-  }
-
-  #setSelected(distance) {
-    this.set(isDistance(distance) ? this.distances.with(this.#selected, distance) : this.distances);
-  }
-
-  #grab(event) {
-    if (!event.target.dataset.join) return;
-    document.activeElement.blur(); // What was being typed belongs to the join that was selected until now.
-    this.#selected = Number(event.target.dataset.join);
-    this.#bars.setPointerCapture(event.pointerId);
-    this.#draw();
-  }
-
-  #drag(event) {
-    if (!this.#bars.hasPointerCapture(event.pointerId) || !event.movementY) return;
-    const { top, height } = this.#bars.getBoundingClientRect();
-    const strain = FULL_STRAIN * within(1 - (2 * (event.clientY - top)) / height);
-    this.#setSelected(Number((this.nominal[this.#selected] * (1 + strain)).toFixed(3)));
-  }
-
-  #draw() {
-    const first = this.#window.valueAsNumber;
-    const [sequence, distances] = [this.sequence, this.distances].map((all, fewer) =>
-      all.slice(first, first + SHOWN_BLOCKS - fewer),
-    );
-    const planes = this.#picture.draw(this.family, sequence, distances, { first });
-    const label = (y, text) => svg("text", { x: 0, y }, text);
-    fill(
-      this.#bars,
-      distances.map((_, at) => this.#bar(first + at, planes[at], planes[at + 1])),
-      label(10, `+${100 * FULL_STRAIN}%`),
-      label(HEIGHT - 2, `−${100 * FULL_STRAIN}%`),
-    );
-    const join = this.#selected;
-    fill(this.#pair, `Distance ${join}, from ${this.sequence[join]} to ${this.sequence[join + 1]}`);
-    this.#distance.value = this.distances[join].toFixed(3);
-    fill(this.#strain, `${percent(this.#strainOf(join))} of nominal`);
-  }
-
-  #bar(join, left, right) {
-    const rise = (HEIGHT / 2) * within(this.#strainOf(join) / FULL_STRAIN);
-    const column = { x: left + 1, width: Math.max(right - left - 2, 1) };
-    const bar = { y: HEIGHT / 2 - Math.max(rise, 0) - 1, height: Math.abs(rise) + 2 };
-    return [
-      svg("rect", { ...column, height: HEIGHT, class: join === this.#selected ? "lane selected" : "lane", "data-join": join }),
-      svg("rect", { ...column, ...bar, class: rise < 0 ? "negative" : "positive" }),
-    ];
-  }
-
-  #strainOf(join) {
-    return this.distances[join] / this.nominal[join] - 1;
-  }
+  const bar = (left, offset) => {
+    const at = first + offset;
+    const rise = (HEIGHT / 2) * within(strainOf(at) / FULL_STRAIN);
+    const column = { x: left + 1, width: Math.max(picture.planes[offset + 1] - left - 2, 1) };
+    return html`
+      <rect ...${column} height=${HEIGHT} class=${at === join ? "lane selected" : "lane"} data-join=${at} onPointerDown=${(event) => grab(event, at)} />
+      <rect ...${column} y=${HEIGHT / 2 - Math.max(rise, 0) - 1} height=${Math.abs(rise) + 2} class=${rise < 0 ? "negative" : "positive"} />`;
+  };
+  const pair = `Distance ${join}, from ${sequence[join]} to ${sequence[join + 1]}`;
+  const isTyped = Math.abs(typed.distance - distances[join]) < 1e-5;
+  return html`
+    ${picture.drawing}
+    <svg class="strains" viewBox="0 0 ${WIDTH} ${HEIGHT}" tabindex="0" role="slider" aria-label="Strain of each join"
+      aria-valuenow=${distances[join]} aria-valuetext="${pair}: ${distances[join].toFixed(3)} Å" onPointerMove=${drag} onKeyDown=${steer}>
+      ${picture.planes.slice(0, -1).map(bar)}
+      <text y="10">+${100 * FULL_STRAIN}%</text><text y=${HEIGHT - 2}>−${100 * FULL_STRAIN}%</text>
+    </svg>
+    ${last > 0 && html`<${Slider} label="Scroll along the chain" value=${first} last=${last} set=${scroll} />`}
+    <div class="row">
+      ${pair}
+      <input aria-label="Selected distance" inputmode="decimal" value=${isTyped ? typed.text : distances[join].toFixed(3)} onInput=${enter} />
+      Å <output>${percent(strainOf(join))} of nominal</output>
+    </div>
+    <${Problem} error=${isTyped && typed.error} quiet />
+    <${Note}>Drag a bar to stretch that join, or use the arrow keys.<//>`;
 }
 
-export const percent = (strain) => `${strain < 0 ? "−" : "+"}${Math.abs(100 * strain).toFixed(1)}%`;
+/** Balls and sticks seen from the side, and the x of each block's plane. */
+function sideView(family, sequence, distances) {
+  const planes = [0];
+  for (const distance of distances) planes.push(planes.at(-1) + distance);
+  const atoms = sequence.flatMap((name, block) =>
+    family.blocks[name].map(([symbol, x, y, z]) => {
+      const [radius, colour] = ELEMENTS[symbol] ?? OTHER;
+      return { block, radius, colour, z: z + planes[block], up: x * COS + y * SIN, depth: y * COS - x * SIN };
+    }),
+  );
+  const [low, high] = [Math.min, Math.max].map((extreme) => extreme(...atoms.map((atom) => atom.z)));
+  const scale = Math.min(WIDTH / (high - low + 2), MOST_PIXELS_PER_ANGSTROM);
+  const height = 2 * scale * (Math.max(...atoms.map((atom) => Math.abs(atom.up))) + 0.6);
+  const [x, y] = [(z) => WIDTH / 2 + scale * (z - (low + high) / 2), (up) => height / 2 - scale * up];
+
+  const isBond = (a, b) => b.block <= a.block + 2 && Math.hypot(a.up - b.up, a.depth - b.depth, a.z - b.z) < BOND_SLACK * (a.radius + b.radius);
+  const sticks = atoms.flatMap((a, index) => atoms.slice(index + 1).filter((b) => isBond(a, b)).map((b) => [
+    Math.min(a.depth, b.depth) - 0.01,
+    html`<line class="bond" x1=${x(a.z)} y1=${y(a.up)} x2=${x(b.z)} y2=${y(b.up)} stroke-width=${scale / 7} />`,
+  ]));
+  const balls = atoms.map(({ z, up, depth, radius, colour }) => [
+    depth,
+    html`<circle class="atom" cx=${x(z)} cy=${y(up)} r=${scale * (0.13 + 0.33 * radius)} fill=${colour} />`,
+  ]);
+  const parts = [...sticks, ...balls].sort(([a], [b]) => a - b).map(([, part]) => part);
+  return { planes: planes.map(x), drawing: html`<svg class="chain" role="img" aria-label="The chain" viewBox="0 0 ${WIDTH} ${height}">${parts}</svg>` };
+}
+
 const within = (value) => Math.min(Math.max(value, -1), 1);
-const isDistance = (value) => value > 0 && value <= 100;

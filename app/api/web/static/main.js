@@ -1,33 +1,37 @@
-// The address after # names a view and, after a slash, the item that it shows.
+// The address after # names a view and, after slashes, what it shows.
 
-import { get, pause } from "./api.js";
-import { datasets, models } from "./catalog.js";
-import { fill, html, problem } from "./dom.js";
-import { jobs } from "./jobs.js";
-import { predict } from "./predict.js";
+import { render } from "preact";
+import { Datasets } from "./datasets.js";
+import { Jobs } from "./jobs.js";
+import { Make } from "./make.js";
+import { Compare, Models } from "./models.js";
+import { Predict } from "./predict.js";
+import { useAddress, useCatalog, useGet } from "./state.js";
+import { Problem, html } from "./ui.js";
 
-const VIEWS = { predict, jobs, models, datasets };
-let leaving = new AbortController();
+const VIEWS = { predict: Predict, jobs: Jobs, models: Models, datasets: Datasets, make: Make, compare: Compare };
+const TABS = { predict: "Predict", jobs: "Jobs", models: "Models", datasets: "Datasets", make: "Make" };
 
-async function show() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const [asked, item] = location.hash.slice(1).split("/");
-  const name = Object.hasOwn(VIEWS, asked) ? asked : "predict";
-  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
-  const content = await VIEWS[name](item, signal).catch(problem);
-  if (!signal.aborted) fill(document.querySelector("main"), html("div", { class: name }, content));
+function Page() {
+  const { steps: [asked, ...items], query } = useAddress();
+  const view = Object.hasOwn(VIEWS, asked) ? asked : "predict";
+  const { last, error, reload } = useCatalog([view, items[0]]);
+  return html`
+    <header>
+      <a class="brand" href="#predict"><img src="/static/icon.svg" alt="" />polyrdm</a>
+      <nav>${Object.entries(TABS).map(([name, text]) => html`<a href="#${name}" aria-current=${name === view ? "page" : null}>${text}</a>`)}</nav>
+      <${Health} />
+      <a href="/docs" target="_blank">API</a>
+    </header>
+    <main class=${view}>
+      <${Problem} error=${error} quiet />
+      ${last && html`<${VIEWS[view]} items=${items} query=${query} catalog=${{ ...last, reload }} />`}
+    </main>`;
 }
 
-async function watchHealth() {
-  const status = document.getElementById("health");
-  for (;;) {
-    const fault = await get("/health").then(() => null, (error) => error.message);
-    fill(status, fault ?? "ready").className = fault ? "down" : "up";
-    await pause(fault ? 2 : 15);
-  }
+function Health() {
+  const { value, error } = useGet("/health", { again: () => 15 });
+  return html`<span id="health" role="status" class=${error ? "down" : "up"}>${error?.message ?? (value && "ready")}</span>`;
 }
 
-addEventListener("hashchange", show);
-show();
-watchHealth();
+render(html`<${Page} />`, document.body);

@@ -1,145 +1,119 @@
-// The Predict view: choose a model and a chain, and see the result.
+// The Predict view. Its address names the model and then the job on show; the form is this tab's own draft.
 
-import { everything, run } from "./api.js";
-import { monomersFor, regularSequence } from "./chain.js";
-import { button, card, field, fill, html, levelName, link, note, problem } from "./dom.js";
-import { Editor, percent } from "./editor.js";
-import { actions, progress } from "./jobs.js";
-import { resultView } from "./result.js";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { get, post, route } from "./api.js";
+import { levelName } from "./format.js";
+import { JobPanel } from "./job.js";
+import { SourceControls, Upload, Uploaded, useSource } from "./source.js";
+import { useDraft } from "./state.js";
+import { StraightCard, StraightControls, useStraight } from "./straight.js";
+import { Action, Box, Card, Choice, LABELS, Note, Tick, html, toggled } from "./ui.js";
 
-const MOST_BLOCKS = 100000;
-const SIGMA = 0.05;
-/** By name: the label, whether it is ticked at first, and the only kind of level that has it. */
+/** By name: the label, and the only kinds of model that have it. */
 const PROPERTIES = {
-  local_energy: ["Local energy and its gradient", true],
-  charges: ["Charges", true],
-  dipole: ["Dipole", true],
-  bond_orders: ["Bond orders", false],
-  occupations: ["Natural occupations", false, "correlated"],
-  energy: ["Energy from the RDM (slow)", false],
-  levels: ["HOMO, LUMO and gap (slow)", false, "mean field"],
-  gradient: ["Gradient from the RDM (slow)", false, "mean field"],
+  charges: ["Charges"],
+  dipole: ["Dipole"],
+  local_energy: ["Local energy and its gradient", "axial"],
+  atom_errors: ["Expected error by atom", "flexible"],
+  spectrum: ["Spectrum", "flexible"],
+  levels: ["HOMO, LUMO and gap (slow)", "axial", "mean field"],
+  esp_charges: ["Fitted (RESP) charges"],
+  bond_orders: ["Bond orders"],
+  occupations: ["Natural occupations", "correlated"],
+  energy: ["Energy from the RDM (slow)"],
+  gradient: ["Gradient from the RDM (slow)", "axial", "mean field"],
+};
+const INITIAL = {
+  model: "flexible",
+  properties: ["charges", "dipole", "local_energy", "atom_errors"],
+  select: "",
+  extrapolate: false,
+  cluster: false,
+  matrices: true,
 };
 
-let workbench;
+export function Predict({ items: [named, jobId], catalog }) {
+  const [draft, change] = useDraft("predict", INITIAL);
+  const byName = (name) => catalog.models.find((model) => model.name === name);
+  const model = byName(named) ?? byName(draft.model) ?? catalog.models.at(-1);
+  const show = (name, job) => (location.hash = `#predict/${name}${job ? `/${job}` : ""}`);
+  useEffect(() => change({ model: model.name }), [model.name]);
 
-/** The view is kept, so that a chain and its result outlast a look at another tab. */
-export async function predict(name) {
-  const [models, families] = await Promise.all(["models", "families"].map(everything));
-  if (!models.length) return note("There is no model yet. Train one with polyrdm train.");
-  workbench ??= new Workbench();
-  workbench.offer(models.filter((model) => model.family).reverse(), families, name);
-  return workbench.elements;
+  const source = useSource(() => model.family && show(INITIAL.model));
+  const straight = useStraight(model, catalog.families);
+  const [refusal, setRefusal] = useState(null);
+  const { structure } = source;
+  const kinds = [model.family ? "axial" : "flexible", model.level.method === "ccsd" ? "correlated" : "mean field"];
+  const offered = Object.keys(PROPERTIES).filter((name) => PROPERTIES[name].slice(1).every((kind) => kinds.includes(kind)));
+  const isTrajectory = !model.family && structure?.n_frames > 1;
+  const form = JSON.stringify([model.id, straight.draft ?? structure?.id]);
+  const [latest, formNow] = [useRef(0), useRef()];
+  formNow.current = form;
+
+  async function submit(resource) {
+    const turn = ++latest.current;
+    const body = { model: model.name, properties: offered.filter((name) => draft.properties.includes(name)) };
+    if (resource !== "relaxations") body.extrapolate = draft.extrapolate;
+    if (isTrajectory) Object.assign(body, { select: draft.select.trim() || null, matrices: draft.matrices });
+    if (!model.family && !structure) throw new Error("Drop a structure file, or type a SMILES and press Build.");
+    Object.assign(body, model.family ? await straight.fields() : { structure: structure.id, cluster: draft.cluster });
+    setRefusal(null);
+    try {
+      const job = await post(route(resource), body);
+      if (turn !== latest.current) return;
+      change({ sent: { id: job.id, form } });
+      show(model.name, job.id);
+    } catch (error) {
+      if (!error.atoms) throw error;
+      setRefusal({ error, id: structure.id });
+    }
+  }
+  function succeeded({ id, kind, result }) {
+    if (kind !== "relaxation" || draft.sent?.id !== id || draft.sent.form !== formNow.current) return;
+    straight.replace([result.distances]);
+    change({ sent: { id, relaxed: true } });
+  }
+  async function edit() {
+    const request = await get(route("jobs", jobId, "request"));
+    change({ properties: request.properties ?? [], extrapolate: !!request.extrapolate, cluster: !!request.cluster });
+    if (request.structure) source.change({ structure: await get(route("structures", request.structure)) });
+    else straight.replace(request.conformations ?? (request.distances ? [request.distances] : []), { monomers: String(request.monomers) });
+    change({ sent: { id: jobId, relaxed: true } });
+  }
+  // The page's own change of the chain, just made, leaves the result as that of the form.
+  useEffect(() => void (draft.sent?.relaxed && change({ sent: { id: draft.sent.id, form } })), [draft.sent?.relaxed]);
+
+  const isOfForm = draft.sent?.id === jobId && (draft.sent?.relaxed || draft.sent?.form === form);
+  const refused = !model.family && refusal?.id === structure?.id ? refusal?.error : null;
+  const flag = (name) => html`<${Tick} checked=${draft[name]} set=${(value) => change({ [name]: value })}>${LABELS[name]}<//>`;
+  return html`
+    <aside class="card form">
+      <${Choice} label="Model" value=${model.name} choose=${show} options=${catalog.models.toReversed().map(({ name }) => [name])} />
+      <${Note}>${model.family ? "Straight" : "Any shape"}, <a href="#models/${model.name}">${levelName(model.level)}</a><//>
+      ${model.family
+        ? html`<${StraightControls} straight=${straight}><${Action} run=${() => submit("relaxations")}>Relax<//><//>`
+        : html`<${SourceControls} source=${source} />`}
+      ${isTrajectory && html`<${Box} name="select" draft=${draft} change=${change} placeholder="all, or such as 0:100:10" />`}
+      <fieldset>
+        <legend>Properties</legend>
+        ${offered.map((name) => html`
+          <${Tick} key=${name} checked=${draft.properties.includes(name)} set=${(isIn) => change({ properties: toggled(draft.properties, name, isIn) })}>
+            ${PROPERTIES[name][0]}
+          <//>`)}
+      </fieldset>
+      <div>${flag("extrapolate")}${!model.family && structure?.images_touch && flag("cluster")}${isTrajectory && flag("matrices")}</div>
+      <${Action} key=${form} class="primary" run=${() => submit(isTrajectory ? "trajectories" : "predictions")}>Predict<//>
+    </aside>
+    <div class="stack">
+      <${Upload} upload=${source.upload} />
+      ${model.family && html`<${StraightCard} straight=${straight} />`}
+      ${!model.family && structure && (!jobId || !isOfForm || refused) && html`<${Uploaded} key=${structure.id} id=${structure.id} refusal=${refused} />`}
+      ${!model.family && !structure && !jobId && html`
+        <${Card} title="Start with a structure"><${Note}>Drop its file anywhere on this page, or type the SMILES of a repeat unit.<//><//>`}
+      ${jobId && html`
+        <${JobPanel} key=${jobId} id=${jobId} catalog=${catalog} succeeded=${succeeded} reveal>
+          ${!isOfForm && html`
+            <p class="warning">This result is not of what the form holds now. <${Action} run=${edit}>Put its request in the form<//></p>`}
+        <//>`}
+    </div>`;
 }
-
-class Workbench {
-  #choice = html("select", { onchange: () => this.#pickModel() });
-  #about = note();
-  #monomers = html("input", { type: "number", required: true, onchange: () => this.#pickLength() });
-  #strain = html("input", { type: "range", min: -0.1, max: 0.1, step: 0.005, oninput: () => this.#stretch() });
-  #strainShown = html("output");
-  #properties = html("fieldset");
-  #extrapolate = html("input", { type: "checkbox" });
-  #messages = html("div");
-  #result = html("div", { class: "result" }, note("Press Predict to see the density matrix and the properties."));
-  #editor = new Editor(() => this.#edited());
-
-  constructor() {
-    const act = (text, action, attributes) => button(text, action, this.#messages, attributes);
-    const submit = act("Predict", () => this.#submit("predictions"), { class: "primary" });
-    const form = html(
-      "aside",
-      { class: "card" },
-      field("Model", this.#choice),
-      this.#about,
-      field("Monomers", this.#monomers),
-      field(["Strain ", this.#strainShown], this.#strain),
-      html(
-        "div",
-        { class: "row" },
-        act("Nominal", () => this.#editor.set(this.#editor.nominal)),
-        act("Random", () => this.#editor.set(this.#editor.nominal.map((distance) => distance * (1 + SIGMA * normal())))),
-        act("Relax", () => this.#submit("relaxations"), { title: "Find the distances of least energy, and predict there" }),
-      ),
-      this.#properties,
-      html("label", { class: "tick" }, this.#extrapolate, "Allow extrapolation"),
-      submit,
-      this.#messages,
-    );
-    this.elements = [form, html("div", { class: "stack" }, card("Chain", this.#editor.element), this.#result)];
-  }
-
-  offer(models, families, name) {
-    Object.assign(this, { models, families });
-    const wanted = [name, this.model?.name, "polyethylene"].map((one) => models.find((model) => model.name === one));
-    const model = wanted.find(Boolean) ?? models[0];
-    fill(this.#choice, models.map((each) => html("option", { selected: each === model }, each.name)));
-    if (model.id !== this.model?.id) this.#pickModel();
-  }
-
-  #pickModel() {
-    const model = (this.model = this.models[this.#choice.selectedIndex]);
-    const family = (this.family = this.families.find(({ name }) => name === model.family));
-    const trained = model.datasets.flatMap((dataset) => dataset.sequences.map((sequence) => sequence.length));
-    Object.assign(this.#monomers, {
-      min: monomersFor(family, model.shortest_chain),
-      max: monomersFor(family, MOST_BLOCKS - family.repeat.length + 1),
-      step: family.monomers_per_repeat,
-      value: monomersFor(family, Math.max(...trained)),
-    });
-    fill(this.#about, `${levelName(model.level)} · `, link(`#models/${model.name}`, "accuracy and data"));
-    const kind = model.level.method === "ccsd" ? "correlated" : "mean field";
-    const ticks = Object.entries(PROPERTIES)
-      .filter(([, [, , only]]) => (only ?? kind) === kind)
-      .map(([value, [label, checked]]) =>
-        html("label", { class: "tick" }, html("input", { type: "checkbox", value, checked }), label),
-      );
-    fill(this.#properties, html("legend", {}, "Properties"), ticks);
-    this.#pickLength();
-  }
-
-  #pickLength() {
-    fill(this.#messages, !this.#monomers.validity.valid && problem(this.#lengthFault()));
-    if (!this.#monomers.validity.valid) return;
-    this.#editor.start(this.family, regularSequence(this.family, this.#monomers.valueAsNumber));
-  }
-
-  #lengthFault() {
-    const { min, max, step } = this.#monomers;
-    return new Error(`monomers: this model serves ${min} to ${max}${step > 1 ? `, in steps of ${step}` : ""}`);
-  }
-
-  #stretch() {
-    this.#editor.set(this.#editor.nominal.map((distance) => distance * (1 + this.#strain.valueAsNumber)));
-  }
-
-  #edited() {
-    const [length, nominal] = [this.#editor.distances, this.#editor.nominal].map((all) => all.reduce((a, b) => a + b));
-    this.#strain.value = length / nominal - 1;
-    fill(this.#strainShown, `${percent(length / nominal - 1)}, ${length.toFixed(2)} Å long`);
-    this.#result.classList.add("stale");
-    this.edits = (this.edits ?? 0) + 1;
-  }
-
-  async #submit(resource) {
-    if (!this.#monomers.validity.valid) throw this.#lengthFault();
-    const { edits } = this;
-    const body = {
-      model: this.model.name,
-      monomers: this.#monomers.valueAsNumber,
-      distances: this.#editor.edited(),
-      properties: [...this.#properties.querySelectorAll(":checked")].map((tick) => tick.value),
-      extrapolate: resource === "predictions" ? this.#extrapolate.checked : undefined,
-    };
-    const job = await run(resource, body, (state) => fill(this.#messages, progress(state), actions(state)));
-    fill(this.#result, await resultView(job, { withChain: false }));
-    fill(this.#messages);
-    // If the chain was edited meanwhile, the result is not of the one on show.
-    if (this.edits !== edits) return;
-    if (job.result.distances) this.#editor.set(job.result.distances);
-    this.#result.classList.remove("stale");
-  }
-}
-
-/** A standard normal number, by the Box-Muller method. */
-const normal = () => Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
