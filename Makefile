@@ -29,7 +29,7 @@ test-servers: setup
 	$(SERVICE_TESTS) --stack servers $(ARGS)
 
 test-slow: setup
-	$(SERVICE_TESTS) -m slow --stack servers $(ARGS)
+	$(SERVICE_TESTS) -m slow --stack servers --ignore tests/service/test_page.py $(ARGS)
 	$(SERVICE_TESTS) -m slow $(ARGS)
 
 pins: setup

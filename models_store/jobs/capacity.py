@@ -19,7 +19,7 @@ def most_memory(session: Session, queue: str | None) -> int | None:
 def live_workers(session: Session, now: ColumnElement[float]) -> dict[str, int]:
     """By queue. One that keeps crashing does not count."""
     live = select(Worker.queue, func.count()).where(Worker.expires > now, Worker.crashes < CRASH_LOOP)
-    return dict(session.execute(live.group_by(Worker.queue)).tuples().all())
+    return dict(session.execute(live.group_by(Worker.queue)).all())
 
 
 def check_fits(change: Change, job: Job, memory_bytes: int | None) -> None:

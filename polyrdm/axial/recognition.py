@@ -114,9 +114,10 @@ def _walk(numbers: Ints, points: Floats, family: Family) -> tuple[tuple[str, ...
             atoms = [taken[index] for index in range(len(block))]
             heights = [points[atom, 2] - place[3] for atom, place in zip(atoms, block, strict=True)]
             if min(atoms) >= 0 and max(heights) - min(heights) < _ROUGH:
-                fitting.append(
-                    (np.mean(heights) - 2 * _ROUGH * len(block), float(np.mean(heights)), name, atoms)
-                )
+                # The lowest comes next. Of two there, the larger, and then the one that fits better.
+                aside = abs(points[atoms, :2] - [place[1:3] for place in block]).max()
+                plane = float(np.mean(heights))
+                fitting.append((plane - 2 * _ROUGH * len(block) + aside, plane, name, atoms))
         if not fitting:
             return None
         _, plane, name, atoms = min(fitting)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from ase import Atoms
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pyscf import scf
 from rdkit import Chem
@@ -200,6 +200,7 @@ def test_limits_and_unlike_frames_are_refused(read):
     ),
     seed=st.integers(0, 2**16),
 )
+@example(case=(COPOLYMER, list("LABBAAR")), seed=41)
 def test_a_straight_chain_is_recognised_however_it_lies(case, seed):
     (chain,) = sampled(*case, 1, seed)
     chain = chain.at((chain.distances + chain.nominal) / 2)

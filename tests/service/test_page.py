@@ -164,7 +164,7 @@ def test_nothing_typed_is_lost(page):
     expect(page.get_by_role("alert")).to_contain_text("need 27 distances, not 13")
     box(page, "Monomers").fill("7")
     box(page, "Bond orders").check()
-    page.get_by_label("Stretch").fill("0.02")
+    page.get_by_label("Stretch, ").fill("0.02")
     expect(box(page, "Selected distance")).to_have_value("1.275")
     box(page, "Model").select_option("polyamide")
     expect(box(page, DISTANCES)).to_have_value("")

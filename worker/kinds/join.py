@@ -16,7 +16,7 @@ def run(attempt: Attempt) -> Outcome:
     files = attempt.store.files
     with attempt.store.read() as session:
         query = select(Job.id, Job.file).filter_by(parent_id=attempt.job.parent_id, kind="part")
-        parts = dict(session.execute(query.order_by(Job.position)).tuples().all())
+        parts = dict(session.execute(query.order_by(Job.position)).all())
     paths = {part: files.path(file.name) for part, file in parts.items() if file and files.intact(file)}
     if lost := list(parts.keys() - paths):
         return Outcome(register=partial(products.recompute_rows, lost))

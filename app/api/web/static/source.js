@@ -60,7 +60,7 @@ export const FileChoice = ({ open }) => html`
 
 export const SourceControls = ({ source: { draft, change, open, build } }) => html`
   <${FileChoice} open=${open} />
-  <${Box} name="smiles" draft=${draft} change=${change} placeholder="or a repeat unit, such as [*]CCO[*]" />
+  <${Box} name="smiles" draft=${draft} change=${change} placeholder="or one such as [*]CCO[*]" />
   ${draft.smiles && html`
     <div class="pair">
       <${Box} name="monomers" draft=${draft} change=${change} inputmode="numeric" />

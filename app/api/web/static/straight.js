@@ -58,7 +58,7 @@ export function StraightControls({ straight: { draft, change, chain, replace }, 
   const random = () => replace([chain.nominal.map((distance) => distance * (1 + SIGMA * normal()))]);
   return html`
     <${Box} name="monomers" draft=${draft} change=${change} inputmode="numeric" />
-    <${Field} label=${html`Stretch <output>${percent(draft.strain)}</output>`}>
+    <${Field} label="Stretch, ${percent(draft.strain)}">
       <input type="range" min="-0.1" max="0.1" step="0.005" value=${draft.strain} onInput=${({ target }) => change({ strain: target.valueAsNumber })} />
     <//>
     <div class="row">
