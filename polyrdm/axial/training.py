@@ -29,7 +29,7 @@ from polyrdm.threads import own_threads
 from polyrdm.types import Progress
 
 _DECAY_ROWS = 20
-_USUAL_RANK, _VARIABLES_BYTES = 100, 2000
+_USUAL_RANK, _VARIABLES_BYTES = 100, 600
 """Of a type's scores, and of a sample's variables."""
 _MOST_THREADS = 4
 """Each may hold half a gigabyte."""
@@ -85,8 +85,8 @@ class AxialTraining:
         samples = ways * sum(source.count * len(source.chain) for source in self.sources)
         widest = max(int(source.part.sizes.max()) for source in self.sources)
         elements = widest ** (4 if self.level.correlated else 2)
-        scores = 24 * samples * min(samples, elements, _USUAL_RANK)
-        a_thread = scores + _VARIABLES_BYTES * samples + 32 * min(samples * elements, CHUNK) + 60 * terms**2
+        scores = 10 * samples * min(samples, elements, _USUAL_RANK)
+        a_thread = scores + _VARIABLES_BYTES * samples + 16 * min(samples * elements, CHUNK) + 45 * terms**2
         held = sum((source.cost for source in self.sources), Cost()).disk_bytes
         memory = sum(source.cost.memory_bytes for source in self.sources) + _MOST_THREADS * a_thread
         places = max(len(source.chain) for source in self.sources) ** (3 if self.level.correlated else 2)

@@ -11,6 +11,7 @@ from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Floats
 
 TILE = 96
+_FLUSHING = 2.0**-26
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,9 @@ class Band:
         """In single precision, whose products take half the time."""
         band = Band.zeros(len(self.matrix), self.width, np.float32)
         for rough, strip in zip(band.strips(), self.strips(), strict=True):
-            rough[:] = strip
+            # Rounds to 1e-15, since Intel's processors crawl through products that underflow.
+            np.add(strip, _FLUSHING, out=rough, casting="same_kind")
+            rough -= _FLUSHING
         return band
 
     def dense(self) -> Floats:

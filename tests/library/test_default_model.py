@@ -10,8 +10,10 @@ from polyrdm.level import Level
 from polyrdm.models import load_model, read_info, shipped_model, shipped_models
 from polyrdm.prediction import PredictionSpec, check_prediction, predict, raw_rdm1s, run_prediction
 from polyrdm.reference import run_reference
+from polyrdm.requests import TrainingSpec
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse import BlockSparse
+from polyrdm.training import check_training
 from tests.library.polymers import COPOLYMER, HF, LADDER, POLYETHYLENE, dataset_of, rmse, sampled, trained
 
 
@@ -44,6 +46,11 @@ def test_held_out_rows_are_scored_and_not_trained_on(model, data):
 def test_a_model_of_few_rows_knows_its_error_on_new_conformations(data):
     model = trained(data, holdout=17)
     assert 1 / 3 < model.info.training_rmse / model.info.metrics[0].rdm1_rmse < 3
+
+
+def test_the_memory_that_training_asks_for_counts_every_row(data):
+    few, more, most = (check_training([data], TrainingSpec(max_conformations=n)).cost for n in (4, 8, 12))
+    assert few.memory_bytes < more.memory_bytes < most.memory_bytes
 
 
 def test_a_saved_model_predicts_the_same(model, tmp_path):

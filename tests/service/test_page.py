@@ -102,7 +102,7 @@ def test_a_refusals_atoms_are_shown_on_the_molecule(page):
     chain = coil(4, 0)
     clashing, bent = chain.positions.copy(), chain.positions.copy()
     clashing[1] = clashing[2] + 0.1
-    bent[1] += 0.2 * (bent[1] - bent[0])
+    bent[1] -= 0.25 * (bent[1] - bent[0])
     page.goto("/")
     choose_file(page, "Structure file", "clash.xyz", write_xyz(Structure(chain.elements, clashing)).encode())
     expect(page.get_by_text("in pink: 1, 2")).to_be_visible()
