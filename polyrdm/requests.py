@@ -32,6 +32,7 @@ Property = Literal[
     "occupations",
     "gradient",
     "atom_errors",
+    "correlation",
 ]
 Method = Annotated[Literal["weighted", "paper", "flexible"], _ANY_CASE]
 Steps = Annotated[int, Field(ge=0, le=40, strict=True)]

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from polyrdm.model import Model
 
 _SURVEYS = ("falloff", "truncation")
-ANALYSES = ("matrix", "stretch", "environments", *_SURVEYS, "errors", "schemes", "learning_curve")
+ANALYSES = (
+    "matrix",
+    "stretch",
+    "environments",
+    *_SURVEYS,
+    "errors",
+    "schemes",
+    "learning_curve",
+    "correlation",
+)
 
 
 @click.command()
@@ -38,8 +47,8 @@ def analyse(
 ) -> None:
     """Draw one of the paper's analyses.
 
-    ANALYSIS is matrix, stretch, environments, falloff, truncation, errors, schemes or learning_curve. It runs
-    here if it names only files and shipped models, and otherwise on the service.
+    ANALYSIS is matrix, stretch, environments, falloff, truncation, errors, schemes, learning_curve or
+    correlation. It runs here if it names only files and shipped models, and otherwise on the service.
 
     \b
     polyrdm analyse stretch --model polyethylene --set monomers=9 --set join=8 -o stretch.png

@@ -7,11 +7,13 @@ from pydantic import Field
 from polyrdm.analysis.accuracy import Errors
 from polyrdm.analysis.base import Analysis
 from polyrdm.analysis.comparisons import LearningCurve, Schemes
+from polyrdm.analysis.correlation import Correlation
 from polyrdm.analysis.maps import Environments, Matrix, Stretch
 from polyrdm.analysis.nearsightedness import Falloff, Truncation
 
 __all__ = [
     "AnyAnalysis",
+    "Correlation",
     "Environments",
     "Errors",
     "Falloff",
@@ -23,7 +25,7 @@ __all__ = [
 ]
 
 AnyAnalysis = Annotated[
-    Matrix | Stretch | Environments | Falloff | Truncation | Errors | Schemes | LearningCurve,
+    Matrix | Stretch | Environments | Falloff | Truncation | Errors | Schemes | LearningCurve | Correlation,
     Field(discriminator="analysis"),
 ]
 

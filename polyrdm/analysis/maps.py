@@ -23,7 +23,7 @@ _MAX_PIXELS = 512
 _FLOOR = 1e-9
 
 
-class _Map(Analysis, ChainSpec):
+class Map(Analysis, ChainSpec):
     """Of a dataset's row, or of a model's prediction for a chain: by default its longest training chain."""
 
     dataset: Name | None = None
@@ -72,13 +72,13 @@ class _Map(Analysis, ChainSpec):
         return predict(models[self.model_names[0]], chain).rdm1.dense()
 
 
-class Matrix(_Map):
+class Matrix(Map):
     """The size of each element."""
 
     analysis: Literal["matrix"] = "matrix"
 
 
-class Stretch(_Map):
+class Stretch(Map):
     """The change when one distance is stretched. For a dataset, this runs one reference calculation."""
 
     analysis: Literal["stretch"] = "stretch"
@@ -108,7 +108,7 @@ class Stretch(_Map):
         return {"join": self.join, "strain": self.strain} | magnitudes(after - before)
 
 
-class Environments(_Map):
+class Environments(Map):
     """Which blocks share a fit: in a model, or for a dataset in the paper's model."""
 
     analysis: Literal["environments"] = "environments"

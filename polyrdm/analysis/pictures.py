@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -164,6 +165,28 @@ def _learning_curve(figure: Figure, report: Report) -> None:
     axes.legend()
 
 
+def _correlation(figure: Figure, report: Report) -> None:
+    energies, *holes = _panels(figure, 1, 3, 13, 3.6)
+    series, pairs = report["series"], np.zeros((len(report["by_block"]),) * 2)
+    for a, b, energy in report["by_pair"]:
+        pairs[a, b] = pairs[b, a] = 1000 * energy
+    image = energies.imshow(pairs, "RdBu_r", SymLogNorm(0.1, vmin=-abs(pairs).max(), vmax=abs(pairs).max()))
+    energies.set(xlabel="building block", ylabel="building block", title="The cumulant's energy")
+    figure.colorbar(image, label="millihartree")
+    for axes, name, title in zip(
+        holes, ("hole", "cumulant"), ("The hole about +", "The cumulant's part"), strict=True
+    ):
+        largest = np.abs(series[name]).max()
+        scale = SymLogNorm(10 ** np.ceil(np.log10(largest) - 2.5), vmin=-largest, vmax=largest)
+        image = axes.imshow(series[name], "RdBu_r", scale, origin="lower", extent=series["extent"])
+        for element, along, up in series["atoms"]:
+            axes.text(along, up, element, ha="center", va="center", size=8)
+        axes.plot(0, 0, "k+")
+        axes.set(xlabel="z, Å", ylabel=f"{report['plane'][0]}, Å", title=title)
+        figure.colorbar(image, label="electrons per cubic bohr", shrink=0.8)
+    figure.suptitle(f"{report['source']}, {report['level']}")
+
+
 _PAINTERS: dict[str, Callable[[Figure, Report], None]] = {
     "matrix": _heat_map,
     "stretch": _heat_map,
@@ -173,4 +196,5 @@ _PAINTERS: dict[str, Callable[[Figure, Report], None]] = {
     "errors": _errors,
     "schemes": _schemes,
     "learning_curve": _learning_curve,
+    "correlation": _correlation,
 }

@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from math import prod
 
-from pyscf import gto
-
 from polyrdm.cost import Cost
 from polyrdm.downloads import cube
 from polyrdm.errors import InputError, listed
 from polyrdm.formats import FORMATS, Format, formats_of
 from polyrdm.level import Level
-from polyrdm.level.molecule import block_sizes, molecule
+from polyrdm.level.molecule import block_sizes, orbital_momenta
 from polyrdm.requests import FileOptions, Output
 from polyrdm.result import MAX_WHOLE_ORBITALS
 from polyrdm.structure import Frames
@@ -60,7 +58,7 @@ def output_cost(output: Output, frames: Frames, level: Level, stored_bytes: int 
             return cube.cost(frames[output.row or 0], output)
         case "molden" | "fchk" | "trexio":
             _check_whole(output.format, orbitals)
-            momentum = molecule(structure, level)._bas[:, gto.ANG_OF].max()
+            momentum = max(max(orbital_momenta(element, level)) for element in structure.species)
             if output.format == "molden" and momentum > _HIGHEST_IN_MOLDEN:
                 raise InputError(
                     "format", f"molden cannot hold the h functions of {level.basis}; give trexio"

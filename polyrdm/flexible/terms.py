@@ -18,7 +18,7 @@ from polyrdm.flexible.pairs import Class, Pairs
 from polyrdm.flexible.sources import CARRIER, learned_momenta
 from polyrdm.integrals.harmonics import Momenta, by_order, matrices_by_order, rotations, turned
 from polyrdm.level import Level
-from polyrdm.level.molecule import atom_sizes, molecule
+from polyrdm.level.molecule import atom_sizes, molecule, orbital_momenta
 from polyrdm.structure import Structure
 from polyrdm.types import Floats, Ints
 
@@ -80,12 +80,6 @@ class Channels:
 @cache
 def channels_of(elements: tuple[str, str], level: Level) -> Channels:
     return Channels(learned_momenta(elements[0]), *(orbital_momenta(element, level) for element in elements))
-
-
-@cache
-def orbital_momenta(element: str, level: Level) -> Momenta:
-    mol = molecule(Structure([element], [0, 0, 0]), level)
-    return tuple(int(mol.bas_angular(shell)) for shell in range(mol.nbas) for _ in range(mol.bas_nctr(shell)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,9 +27,9 @@ from polyrdm.flexible.model import FlexibleModel, fingerprint
 from polyrdm.flexible.operator import DRAWS, Operator
 from polyrdm.flexible.pairs import Class, Pairs, atom_types
 from polyrdm.flexible.shared import Shared
-from polyrdm.flexible.terms import groups, orbital_momenta
+from polyrdm.flexible.terms import groups
 from polyrdm.level import Level
-from polyrdm.level.molecule import atom_sizes, molecule, n_orbitals
+from polyrdm.level.molecule import atom_sizes, molecule, n_orbitals, orbital_momenta
 from polyrdm.reference.energy import fock_matrix
 from polyrdm.requests import TrainingSpec
 from polyrdm.shelf import shelved

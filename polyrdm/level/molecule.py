@@ -86,6 +86,12 @@ def block_sizes(structure: Structure, level: Level) -> Ints:
     return np.add.reduceat(atom_sizes(structure, level), structure.first_atoms[:-1])
 
 
+@lru_cache(maxsize=256)
+def orbital_momenta(element: str, level: Level) -> tuple[int, ...]:
+    mol = molecule(Structure([element], [0, 0, 0]), level)
+    return tuple(int(mol.bas_angular(shell)) for shell in range(mol.nbas) for _ in range(mol.bas_nctr(shell)))
+
+
 def n_orbitals(structure: Structure, level: Level) -> int:
     return int(atom_sizes(structure, level).sum())
 

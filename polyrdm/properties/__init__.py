@@ -9,6 +9,7 @@ from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.level.molecule import n_orbitals
 from polyrdm.properties import one_electron, whole
+from polyrdm.properties.correlation import correlation
 from polyrdm.properties.energy import energy
 from polyrdm.properties.fitted_charges import esp_charges, esp_cost
 from polyrdm.properties.spectrum import spectrum
@@ -58,6 +59,9 @@ RECIPES: dict[Property, Recipe] = {
         whole.eigenvalue_cost,
         only=(True, "its occupations are all 2 or 0; use ccsd"),
         limit=(5000, _SHORTER),
+    ),
+    "correlation": Recipe(
+        correlation, energy_cost, only=(True, "it has no cumulant; use ccsd"), limit=(2000, _SHORTER)
     ),
     "gradient": Recipe(
         whole.gradient,

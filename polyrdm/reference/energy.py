@@ -1,5 +1,7 @@
 """The energy and the Fock matrix of given density matrices."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from polyrdm.level import Level
@@ -27,18 +29,20 @@ def fock_matrix(structure: Structure, level: Level, rdm1: Floats) -> Floats:
 
 
 def cumulant_energy(field: MeanField, cumulant: BlockSparse) -> float:
-    """One block of integrals at a time. Places (ab|cd) and (ab|dc) have the same integrals, so share them."""
-    energy, layout = 0.0, cumulant.layout
+    return sum(energy for _, energy in cumulant_energies(field, cumulant))
+
+
+def cumulant_energies(field: MeanField, cumulant: BlockSparse) -> Iterator[tuple[Place, float]]:
+    """Of each place with its images. (ab|cd) and (ab|dc) have the same integrals, so they come as one."""
+    layout = cumulant.layout
     for place in layout.index:
         block, twin = cumulant.block(place), _twin(place)
         if (stored := min(images(twin))) != place and stored in layout.index:
             if stored < place:
                 continue
             block = block + cumulant.block(twin).swapaxes(2, 3)
-        energy += len(images(place)) * np.einsum(
-            "pqrs,pqrs", block, field.repulsion_block(*layout.slices(place))
-        )
-    return float(energy / 2)
+        summed = np.einsum("pqrs,pqrs", block, field.repulsion_block(*layout.slices(place)))
+        yield place, float(len(images(place)) * summed / 2)
 
 
 def _twin(place: Place) -> Place:

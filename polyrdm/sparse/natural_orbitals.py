@@ -22,10 +22,19 @@ def diagonalised(matrix: Floats, basis: Floats) -> tuple[Floats, Floats]:
 
 def natural_orbitals(rdm1: Floats, overlap: Floats, basis: Floats | None = None) -> tuple[Floats, Floats]:
     """Occupations n [k], rising, and orbitals C [m, k] by column, such that D = C n C^T."""
-    basis = orthonormal_basis(overlap) if basis is None else basis
+    basis = _quickest_basis(overlap) if basis is None else basis
     dual = overlap @ basis  # Formed first, it spares the product the large numbers of a dependent basis.
     occupations, vectors = np.linalg.eigh(dual.T @ rdm1 @ dual)
     return occupations, basis @ vectors
+
+
+def _quickest_basis(overlap: Floats) -> Floats:
+    """The same space as `orthonormal_basis`, which needs no eigenvectors if it leaves nothing out."""
+    try:
+        np.linalg.cholesky(overlap - DEPENDENT * np.eye(len(overlap)))
+    except np.linalg.LinAlgError:
+        return orthonormal_basis(overlap)
+    return np.linalg.inv(np.linalg.cholesky(overlap)).T
 
 
 def nearest_idempotent(rdm1: Floats, overlap: Floats) -> Floats:

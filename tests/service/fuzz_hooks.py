@@ -15,6 +15,8 @@ chance = random.Random(0)
 def before_call(context, case, kwargs):
     if isinstance(case.query, dict) and _is_long(case.query.get("wait")):
         case.query["wait"] = SHORT_WAIT
+    if case.path.endswith("/build") and isinstance(case.body, dict) and case.body.get("monomers"):
+        case.body["monomers"] = [chance.randrange(1, 5)]  # A long chain would take minutes.
     if case.method == "DELETE" or chance.random() < 0.5:
         return
     for name in case.path_parameters or {}:

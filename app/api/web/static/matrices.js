@@ -109,6 +109,7 @@ function Window({ job, result, row }) {
       <div class="stack">
         ${result.spectrum && html`<${Spectrum} spectrum=${result.spectrum} />`}
         ${along("Mulliken charge, e", result.charges?.mulliken.blocks, noun)}
+        ${along("Correlation energy, Eh", result.correlation?.by_block, noun)}
         ${along("Local gradient, Eh/Å", result.local_gradient, "distance", 1)}
         ${along("Gradient from the RDM, Eh/Å", result.gradient, "distance", 1)}
         ${result.occupations && html`

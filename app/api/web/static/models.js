@@ -21,6 +21,7 @@ function Model({ entry: model, catalog }) {
     "Response to a stretch": { analysis: "stretch", model: name, join: model.shortest_chain >> 1 },
     Environments: { analysis: "environments", model: name },
     "Fall-off": { analysis: "falloff", models: [name] },
+    ...(model.level.method === "ccsd" && { Correlation: { analysis: "correlation", model: name } }),
   };
   const isListed = (source) => catalog.datasets.some(({ id }) => id === source.id);
   return html`

@@ -20,6 +20,7 @@ const PROPERTIES = {
   esp_charges: ["Fitted (RESP) charges"],
   bond_orders: ["Bond orders"],
   occupations: ["Natural occupations", "correlated"],
+  correlation: ["Correlation energy by block", "correlated"],
   energy: ["Energy from the RDM (slow)"],
   gradient: ["Gradient from the RDM (slow)", "axial", "mean field"],
 };
