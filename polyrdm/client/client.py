@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from polyrdm import requests
 from polyrdm.chain import ChainSpec
@@ -13,6 +13,7 @@ from polyrdm.client.download import download
 from polyrdm.client.job import Job
 from polyrdm.client.records import DatasetEntry, Health, ModelEntry, Status, StructureEntry
 from polyrdm.client.submission import Submitter
+from polyrdm.cost import Cost
 from polyrdm.family import Family, read_family
 from polyrdm.requests import takes
 from polyrdm.table import Columns
@@ -95,6 +96,10 @@ class Client(AbstractContextManager["Client"]):
         answers = self._connection.items(route("jobs"), status=status, kind=kind)
         return (Job(self._connection, answer) for answer in answers)
 
+    def cost(self, kind: Literal["dataset", "training", "evaluation", "learning"], **fields: Any) -> Cost:
+        """What a job with these fields of the API would take. None is made."""
+        return Cost(**self._connection.post(route("costs", kind), self.submit.body(fields)))
+
     def family(self, name: str) -> Family:
         return Family.model_validate(self._connection.get(route("families", name)))
 
@@ -113,6 +118,16 @@ class Client(AbstractContextManager["Client"]):
     def add_structure(self, path: Path | str, format: str | None = None) -> StructureEntry:
         """Upload a file once, to give as `structure` many times. By default its suffix names the format."""
         return self.submit.upload(path, format)
+
+    @takes(requests.BuildSpec)
+    def build_structure(self, smiles: str | Sequence[str], **fields: Any) -> StructureEntry:
+        """Build a chain on the service, which keeps it as it does an upload."""
+        answer = self._connection.post(route("structures", "build"), {"smiles": smiles, **fields})
+        return StructureEntry.model_validate(answer)
+
+    def atoms(self, structure: str, row: int = 0) -> dict[str, Any]:
+        """The `elements`, `positions` and `bonds` of one frame of an upload."""
+        return dict(self._connection.get(route("structures", structure, "atoms"), row=row))
 
     def structure(self, id: str) -> StructureEntry:
         return StructureEntry.model_validate(self._connection.get(route("structures", id)))

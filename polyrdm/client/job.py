@@ -139,6 +139,11 @@ class Job:
         self.wait()
         return dict(self._connection.get(self._route("orbitals")))
 
+    def atoms(self, row: int = 0) -> dict[str, Any]:
+        """The `elements`, `positions` and `bonds` of one frame."""
+        self.wait()
+        return dict(self._connection.get(self._route("atoms"), row=row))
+
     def heat_map(self, first: int = 0, count: int | None = None, row: int = 0) -> dict[str, Any]:
         """The sizes of the 1-RDM's elements on `count` blocks from `first`, as the web page shows them."""
         self.wait()

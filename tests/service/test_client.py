@@ -112,6 +112,13 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     upload = client.add_structure(tmp_path / "a.xyz")
     assert client.structure(upload.id) in client.structures()
     client.delete_structure(upload.id)
+    ethane = client.atoms(client.build_structure("*C*", monomers=2).id)
+    assert (len(ethane["elements"]), len(ethane["bonds"])) == (8, 7)
+    few, many = (client.cost("dataset", name="a", family=FAMILY, monomers=4, count=n) for n in (2, 20))
+    assert many.seconds == pytest.approx(10 * few.seconds) and many.memory_bytes == few.memory_bytes
+    assert client.cost("training", name="a", datasets=[dataset]).seconds > 0
+    assert client.cost("evaluation", model=model, dataset=dataset).seconds > 0
+    assert client.cost("learning", name="a", smiles="*CC*", level=HF).seconds > 0
     assert client.trajectory("flexible", structure=polyrdm.build("*C*", monomers=2, seed=1))[
         "trace"
     ] == pytest.approx([18])
@@ -128,6 +135,7 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     assert np.einsum("pqrs,pq,rs", rdm2, overlap, overlap) == pytest.approx(4 * 3)
     assert job.download(tmp_path / "b.xyz", "xyz").read_text().startswith("4\n")
     assert job.orbitals()["block_starts"] == job.heat_map()["block_starts"] == [0, 2, 4]
+    assert job.atoms()["positions"][-1][2] == 2.03
     assert job.request()["distances"] == [2.03] and "succeeded" in job.log()
     assert job.id in (other.id for other in client.jobs("succeeded", "reference"))
     client.job(job.id).delete()
