@@ -1,6 +1,6 @@
-"""Compute the CCSD datasets of polyethylene that the benchmarks use.
+"""Compute the CCSD data of polyethylene that the benchmarks and the shipped model use.
 
-    python benchmarks/ccsd_data.py FOLDER [NAME ...]
+    python -m benchmarks.ccsd_data FOLDER [NAME ...]
 
 Each row is kept as soon as it is done, so an interrupted run goes on where it stopped.
 """
@@ -12,11 +12,19 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from polyrdm.chain import Chain
 from polyrdm.dataset import merge_datasets, write_dataset
 from polyrdm.family import builtin_families
 from polyrdm.level import Level
+from polyrdm.level.molecule import molecule
 from polyrdm.reference import run_reference
+from polyrdm.reference.ccsd.density import active_integrals
+from polyrdm.reference.ccsd.equations import equations
+from polyrdm.reference.ccsd.solver import amplitudes
+from polyrdm.reference.mean_field import mean_field
+from polyrdm.reference.stability import ground_state
 
 
 @dataclass(frozen=True)
@@ -25,59 +33,75 @@ class Recipe:
     basis: str
     count: int
     seed: int
-    sigma: float = 0.05
     cumulant_range: int | None = None
 
+    @property
+    def level(self):
+        return Level(method="ccsd", basis=self.basis)
 
-RECIPES = {
+    @property
+    def chains(self):
+        chain = Chain.build(builtin_families()["polyethylene"], self.monomers)
+        return [chain.at(distances) for distances in chain.sample(self.count, self.seed)]
+
+
+DATASETS = {
     "pe5-sto3g-train": Recipe(5, "sto-3g", count=40, seed=1),
     "pe5-sto3g-test": Recipe(5, "sto-3g", count=3, seed=6),
     "pe6-sto3g-validation": Recipe(6, "sto-3g", count=5, seed=2),
     "pe6-sto3g-test": Recipe(6, "sto-3g", count=5, seed=5),
-    "pe5-631gs-nominal": Recipe(5, "6-31g*", count=1, seed=0, sigma=0, cumulant_range=5),
     "pe3-631gs-train": Recipe(3, "6-31g*", count=20, seed=3),
-    "pe3-631gs-test": Recipe(3, "6-31g*", count=3, seed=4),
+    "pe4-631gs-train": Recipe(4, "6-31g*", count=16, seed=4, cumulant_range=5),
+    "pe5-631gs-train": Recipe(5, "6-31g*", count=8, seed=1, cumulant_range=5),
+}
+# An energy needs neither the lambda equations nor the density matrices.
+ENERGIES = {
+    "pe6-631gs-test": Recipe(6, "6-31g*", count=3, seed=5),
 }
 
 
-def compute_row(path: Path, chain: Chain, recipe: Recipe) -> None:
-    start = time.process_time()
-    level = Level(method="ccsd", basis=recipe.basis)
-    reference = run_reference(chain, level, recipe.cumulant_range, log=path.with_suffix(".log"))
-    write_dataset(path, [reference])
-    seconds = time.process_time() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(
-        f"{path.parent.name}/{path.stem}: {reference.energy:.7f} Eh, {seconds:.1f} CPU s, "
-        f"{path.stat().st_size / 1e6:.1f} MB stored, {peak / 1e9:.2f} GB peak so far",
-        flush=True,
-    )
+def compute_energy(path, chain, recipe):
+    field = mean_field(molecule(chain, recipe.level), recipe.level)
+    solution = ground_state(field, None, id)
+    integrals, _ = active_integrals(field, solution)
+    energy = solution.energy + equations(integrals, *amplitudes(integrals, id)).energy.value
+    np.savetxt(path, [energy])
 
 
-def compute_dataset(path: Path, recipe: Recipe) -> None:
+def compute_row(path, chain, recipe):
+    write_dataset(path, [run_reference(chain, recipe.level, recipe.cumulant_range)])
+
+
+def compute(path, recipe, one, merge):
     folder = path.with_suffix("")
     folder.mkdir(parents=True, exist_ok=True)
-    chain = Chain.build(builtin_families()["polyethylene"], recipe.monomers)
-    conformations = chain.sample(recipe.count, recipe.seed, recipe.sigma)
-    rows = {folder / f"{row}.h5": distances for row, distances in enumerate(conformations)}
-    for row, distances in rows.items():
+    rows = [folder / f"{row}{path.suffix}" for row in range(recipe.count)]
+    for row, chain in zip(rows, recipe.chains, strict=True):
         if not row.exists():
-            compute_row(row, chain.at(distances), recipe)
-    merge_datasets(path, rows)
+            start = time.process_time()
+            one(row, chain, recipe)
+            print(
+                f"{folder.name}/{row.stem}: {time.process_time() - start:.1f} CPU s, "
+                f"{row.stat().st_size / 1e6:.1f} MB stored, "
+                f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB peak so far",
+                flush=True,
+            )
+    merge(path, rows)
     shutil.rmtree(folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(RECIPES)}")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(RECIPES):
-        parser.error(f"there is no dataset {min(unknown)}")
-    for name in arguments.names or RECIPES:
-        if not (path := arguments.folder / f"{name}.h5").exists():
-            compute_dataset(path, RECIPES[name])
+def merge_energies(path, rows):
+    np.savetxt(path, [np.loadtxt(row) for row in rows])
 
 
 if __name__ == "__main__":
-    main()
+    known = [*DATASETS, *ENERGIES]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", choices=known, help="all by default")
+    arguments = parser.parse_args()
+    for name in arguments.names or known:
+        if name in DATASETS and not (path := arguments.folder / f"{name}.h5").exists():
+            compute(path, DATASETS[name], compute_row, merge_datasets)
+        if name in ENERGIES and not (path := arguments.folder / f"{name}.txt").exists():
+            compute(path, ENERGIES[name], compute_energy, merge_energies)

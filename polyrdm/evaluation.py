@@ -10,7 +10,6 @@ from polyrdm.errors import CalculationError
 from polyrdm.model import Metrics, Model
 from polyrdm.prediction import predict
 from polyrdm.reference.energy import rdm_energy
-from polyrdm.sparse import BlockSparse
 from polyrdm.types import Progress, no_progress
 
 KCAL_MOL_PER_HARTREE = 627.509474
@@ -52,7 +51,7 @@ def score(
         errors["estimated_rmse"].append(summary["estimated_rmse"])
         errors["trace_rmse"].append(summary["trace"] - electrons)
         if result.cumulant and (cumulant := dataset.cumulant(row)):
-            squares = _squared_difference(result.cumulant, cumulant) + dataset.dropped_squares[row]
+            squares = result.cumulant.squared_distance(cumulant) + dataset.dropped_squares[row]
             errors["cumulant_rmse"].append(np.sqrt(squares) / len(rdm1) ** 2)
             errors["rdm2_trace_rmse"].append(summary["rdm2_trace"] - electrons * (electrons - 1))
             errors["contraction_residual"].append(summary["contraction_residual"])
@@ -69,17 +68,3 @@ def score(
         rdm1_max_error=largest,
         **{name: np.sqrt(np.mean(np.square(values))) for name, values in errors.items()},
     )
-
-
-def _squared_difference(first: BlockSparse, second: BlockSparse) -> float:
-    """Summed over every element of the dense tensors."""
-    others = dict(
-        zip(second.layout.index, zip(second.flat_blocks(), second.layout.copies, strict=True), strict=True)
-    )
-    total = 0.0
-    for place, block, copies in zip(
-        first.layout.index, first.flat_blocks(), first.layout.copies, strict=True
-    ):
-        difference = block - others.pop(place, (0, 0))[0]
-        total += copies * (difference @ difference)
-    return float(total + sum(copies * (block @ block) for block, copies in others.values()))

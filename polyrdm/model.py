@@ -22,7 +22,7 @@ from polyrdm.structure import Frames, Structure
 from polyrdm.subject import Subject
 from polyrdm.types import Floats, Progress, Spec
 
-FORMAT, OF_FAMILY, OF_STRUCTURES = "polyrdm-model", 1, 2
+FORMAT, OF_FAMILY, OF_STRUCTURES, CALIBRATED = "polyrdm-model", 1, 2, 3
 """The format, and its versions."""
 
 
@@ -137,6 +137,11 @@ class Model(ABC):
         return self.info.level
 
     @property
+    def version(self) -> int:
+        """The oldest of the file format that can hold it."""
+        return OF_STRUCTURES
+
+    @property
     def energy(self) -> EnergyModel:
         raise _no_blocks()
 
@@ -169,7 +174,7 @@ class Model(ABC):
         with h5py.File(path, "w", locking=False) as file:
             file.attrs.update(
                 format=FORMAT,
-                version=OF_FAMILY if self.family else OF_STRUCTURES,
+                version=self.version,
                 info=self.info.model_dump_json(),
             )
             self.write(file)

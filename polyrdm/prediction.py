@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from math import hypot
 from pathlib import Path
@@ -167,7 +168,9 @@ def predict_frames(
                 progress(done, total)
             summaries += stream.summaries
         for row, summary in enumerate(summaries):
-            for weight, found in zip(weights, _properties(model, sink, row, purified, others), strict=True):
+            for weight, found in zip(
+                weights, _properties(model, sink, row, summary | {"purified": purified}, others), strict=True
+            ):
                 summary |= found
                 progress(blocks := blocks + weight, total)
             if "spectrum" in summary:
@@ -190,11 +193,12 @@ def _weights(
 ) -> list[int]:
     """What each property counts towards the progress, where a frame's matrices count its `blocks`."""
     seconds = [check_properties([name], frames.structure, info.level).seconds for name in names]
-    return [int(blocks * each / info.cost(frames, purified).seconds) + 1 for each in seconds]
+    matrices = info.cost(frames, purified).seconds
+    return [int(blocks * each / matrices) + 1 for each in seconds]
 
 
 def _properties(
-    model: Model, sink: Sink, row: int, purified: bool, names: list[Property]
+    model: Model, sink: Sink, row: int, summary: dict[str, Any], names: list[Property]
 ) -> Iterator[dict[str, Any]]:
     if not names:
         return
@@ -204,18 +208,19 @@ def _properties(
             yield local_energy(model.info.straight(result.structure), model.energy)
             continue
         found = compute_properties(result, [name])
-        if name == "energy" and model.level.correlated:
-            found["energy_rmse"] = _correlated_error(model, result, purified, found["energy"])
+        if "energy" in found and model.level.correlated:
+            found["energy_rmse"] = _correlated_error(model, replace(result, summary=summary), found["energy"])
         yield found
 
 
-def _correlated_error(model: Model, result: Result, purified: bool, found: float) -> float:
+def _correlated_error(model: Model, result: Result, found: float) -> float:
     """No equation measures it, so it is the distance from a second opinion, with that opinion's own error."""
     local: dict[str, Any] = {}
     with suppress(InputError):
         local = local_energy(model.info.straight(result.structure), model.energy)
     if local.get("local_energy") is not None:
         return hypot(found - local["local_energy"], local["local_energy_rmse"])
+    purified = result.summary["purified"]
     pure = result if purified else predict(model, result.structure, purify=True, extrapolate=True)
     second = found if purified else energy(pure)["energy"]
     return hypot(found - second, outermost_energy(pure), local.get("local_energy_rmse", 0))

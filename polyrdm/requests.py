@@ -221,6 +221,12 @@ class Settings(Spec):
     tolerance: float | None = Field(
         None, ge=1e-9, le=1e-3, description="The error per element that compressing the model may add."
     )
+    cumulant_tolerance: float | None = Field(
+        None, ge=1e-9, le=1e-3, description="The same for the cumulant, if it is to differ."
+    )
+    factored: bool | None = Field(
+        None, description="Weighted: whether to keep the cumulant's blocks factored."
+    )
     scheme: Annotated[Literal["centred", "extended", "whole"], _ANY_CASE] | None = Field(
         None, description="Paper: how environments are cut from the chain."
     )

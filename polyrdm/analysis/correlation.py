@@ -1,5 +1,6 @@
 """A correlated chain's energy by pair of blocks, and its pair density about a point."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,7 +18,6 @@ from polyrdm.prediction import predict
 from polyrdm.properties import check_properties
 from polyrdm.properties.correlation import correlation, hole
 from polyrdm.result import Result
-from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.types import Floats
 
 _ALONG, _ACROSS, _STEP = 4.0, 2.5, 0.05
@@ -65,7 +65,8 @@ class Correlation(Map):
         offsets = chain.positions - point
         near = (abs(offsets[:, 1 - across]) < 0.5) & (abs(offsets[:, 2]) < _ALONG)
         return {
-            **correlation(result)["correlation"],
+            **result.summary["correlation"],
+            "energy_rmse": result.summary.get("energy_rmse"),
             "point": point.tolist(),
             "plane": self.plane,
             "hole_electrons": float(np.vdot(sum(parts), mol.intor_symmetric("int1e_ovlp"))),
@@ -81,8 +82,8 @@ class Correlation(Map):
 
     def _result(self, chain: Chain, level: Level, models: Models, datasets: Datasets) -> Result:
         if not self.dataset:
-            return predict(models[self.model_names[0]], chain)
-        cumulant = (dataset := datasets[self.dataset]).cumulant(self.row)
-        assert cumulant is not None
-        whole = Layout.band(cumulant.layout.sizes, 2, None)
-        return Result(chain, level, BlockSparse.from_dense(dataset.rdm1(self.row), whole), cumulant)
+            return predict(models[self.model_names[0]], chain, properties=["correlation"])
+        dataset = datasets[self.dataset]
+        known = {"energy": float(dataset.energies[self.row])}
+        result = Result.of_dense(chain, level, dataset.rdm1(self.row), dataset.cumulant(self.row), known)
+        return replace(result, summary=correlation(result))

@@ -15,7 +15,9 @@ from polyrdm.axial.environments import Environment, Occurrence, Scheme, Typing, 
 from polyrdm.axial.fit import Fit
 from polyrdm.axial.symmetry import Symmetry
 from polyrdm.chain import Chain
-from polyrdm.sparse import INDEX_SYMMETRIES, Layout, Place
+from polyrdm.sparse import INDEX_SYMMETRIES, BlockSparse, Layout, Place
+from polyrdm.sparse.factored import Factored, Record, numbers_before_scores, record_offsets
+from polyrdm.sparse.packed import Core, Packed
 from polyrdm.threads import AtOnce, own_threads
 from polyrdm.types import Floats, Ints
 
@@ -45,13 +47,22 @@ class Assembly:
     """Part of a tensor. Its layout counts blocks from the start of the stretch that was asked for.
 
     `values` is [conformations, values], and `variances` [conformations, stored blocks] is each block's
-    expected sum of squared errors. `unmatched` lays out the blocks in range that have no fit.
+    expected sum of squared errors. `unmatched` lays out the blocks in range that have no fit. Of a factored
+    cumulant, `values` holds the records, and `kinds` and `cores` are as in `Factored`.
     """
 
     layout: Layout
     values: Floats
     variances: Singles
     unmatched: Layout
+    kinds: Ints
+    cores: dict[int, Core]
+
+    def tensor(self, row: int) -> BlockSparse:
+        if not self.cores:
+            return BlockSparse(self.layout, self.values[row])
+        used = {key: self.cores[key] for key in np.unique(self.kinds[:, 0]).tolist()}
+        return Factored(self.layout, self.kinds, self.values[row], used)
 
 
 class _Turn(NamedTuple):
@@ -90,16 +101,19 @@ class Assembler:
     ) -> None:
         self.rank, self.reach, self.fits = rank, reach, fits
         self._scheme, self._symmetry = scheme, symmetry
+        self._keys = {environment: key for key, environment in enumerate(fits)}
+        self._cores = {key: fit.basis for key, fit in enumerate(fits.values()) if isinstance(fit.basis, Core)}
         # The windows of a regular chain repeat, and so do requests for one chain.
         self._plan = lru_cache(32)(self._make_plan)
         elements = sum(prod(fit.basis.shape) for fit in fits.values())
-        self._basis = lru_cache(_BASIS_ELEMENTS * len(fits) // elements + 1)(self._turned_basis)
+        kept = None if self._cores else _BASIS_ELEMENTS * len(fits) // elements + 1
+        self._basis = lru_cache(kept)(self._turned_basis)
 
     def assemble(self, geometry: Geometry, stretch: range, first: range | None = None) -> Assembly:
         """The blocks that lie within a stretch of the chain, or only those that start in `first`."""
         margin = self._scheme.margin
         context = widened(stretch, margin, margin, len(geometry.sequence))
-        layout, unmatched, steps = self._plan(
+        layout, unmatched, kinds, offsets, steps = self._plan(
             geometry.sequence[context.start : context.stop],
             shifted(stretch, -context.start),
             shifted(first or stretch, -stretch.start),
@@ -108,7 +122,7 @@ class Assembler:
             geometry.sequence, geometry.nominal, geometry.distances, context, self._symmetry.operations
         )
         count = table.shape[1]
-        values = np.empty((count, layout.offsets[-1]))
+        values = np.empty((count, offsets[-1]), np.float32 if self._cores else float)
         variances = np.empty((count, len(layout.places)), np.float32)
         sizes = [
             max(_FEATURES_AT_ONCE // (len(step.fit.coefficients) * len(step.numbers)), 1) for step in steps
@@ -124,11 +138,11 @@ class Assembler:
 
         with own_threads(lib.num_threads()) if values.size > _WORTH_THREADS else AtOnce() as pool:
             list(pool.map(lambda each: evaluate(*each), work))
-        return Assembly(layout, values, variances, unmatched)
+        return Assembly(layout, values, variances, unmatched, kinds, self._cores)
 
     def _make_plan(
         self, context: tuple[str, ...], stretch: range, first: range
-    ) -> tuple[Layout, Layout, list[_Step]]:
+    ) -> tuple[Layout, Layout, Ints, Ints, list[_Step]]:
         sizes = [self._symmetry.sizes[name] for name in context[stretch.start : stretch.stop]]
         band = Layout.band(sizes, self.rank, self.reach, first)
         typing = Typing(context, self._scheme, self._symmetry.operations)
@@ -137,17 +151,22 @@ class Assembler:
         layout = Layout(band.sizes, band.places[matched])
 
         by_type: dict[Environment, list[tuple[int, Occurrence]]] = defaultdict(list)
+        kinds = np.empty((len(layout.places) if self._cores else 0, 3), int)
         for number, (environment, occurrence) in enumerate(filter(None, matches)):
             by_type[environment].append((number, occurrence))
-        steps = [self._step(environment, blocks, context, layout) for environment, blocks in by_type.items()]
-        return layout, Layout(band.sizes, band.places[~matched]), steps
+            if self._cores:  # Each of the transpositions is its own inverse.
+                symmetry = INDEX_SYMMETRIES[4].index(occurrence.axes)
+                kinds[number] = self._keys[environment], symmetry, self.fits[environment].basis.shape[0]
+        offsets = record_offsets(layout, kinds) if self._cores else layout.offsets
+        steps = [self._step(environment, blocks, context, offsets) for environment, blocks in by_type.items()]
+        return layout, Layout(band.sizes, band.places[~matched]), kinds, offsets, steps
 
     def _step(
         self,
         environment: Environment,
         blocks: Sequence[tuple[int, Occurrence]],
         context: Sequence[str],
-        layout: Layout,
+        offsets: Ints,
     ) -> _Step:
         alike = defaultdict(list)
         for number, occurrence in blocks:
@@ -159,7 +178,7 @@ class Assembler:
         groups = []
         ordered: list[tuple[int, Occurrence]] = []
         for turn, members in alike.items():
-            targets = [slice(*layout.offsets[number : number + 2].tolist()) for number, _ in members]
+            targets = [slice(*offsets[number : number + 2].tolist()) for number, _ in members]
             groups.append(_Group(slice(len(ordered), len(ordered) + len(members)), turn, targets))
             ordered += members
         numbers, operations, anchors = np.array([(n, o.operation, o.anchor) for n, o in ordered]).T
@@ -168,15 +187,26 @@ class Assembler:
 
     def _turned_basis(self, turn: _Turn) -> Singles:
         environment, operation, axes, names, place = turn
+        if not isinstance(stored := self.fits[environment].basis, Packed):
+            return self._turned_record(turn)
         shape = [self._symmetry.sizes[names[axis]] for axis in axes]
-        basis = (
-            self.fits[environment].basis.unpacked().reshape(-1, *shape).transpose(0, *(np.argsort(axes) + 1))
-        )
+        basis = stored.unpacked().reshape(-1, *shape).transpose(0, *(np.argsort(axes) + 1))
         basis = self._symmetry.turn(basis, operation, names, back=True)
         # A block that is its own transpose must be so exactly, whatever rounding did.
         own = [axes for axes in INDEX_SYMMETRIES[self.rank] if tuple(place[axis] for axis in axes) == place]
         basis = np.mean([basis.transpose(0, *np.add(axes, 1)) for axes in own], axis=0)
         return np.ascontiguousarray(basis, np.float32).reshape(len(basis), -1)
+
+    def _turned_record(self, turn: _Turn) -> Singles:
+        """The matrix that makes a record of the scores. The first score is 1, so its row has the factors."""
+        fit, shape = self.fits[turn.environment], [self._symmetry.sizes[name] for name in turn.names]
+        count, start = fit.basis.shape[0], int(numbers_before_scores(np.array(shape)))
+        matrix = np.eye(count, start + count, start, np.float32)
+        for factor, axis, name in zip(
+            Record.within(matrix[0], shape).factors, turn.axes, turn.names, strict=True
+        ):
+            factor[:] = self._symmetry.turn(fit.factors[axis].T, turn.operation, [name], back=True).T
+        return matrix
 
     def _evaluate(self, step: _Step, table: Singles, values: Floats, variances: Singles) -> None:
         fit, count, rank = step.fit, table.shape[1], step.fit.basis.shape[0]

@@ -1,35 +1,15 @@
 """One environment type's stored coefficients, compressed to an error budget."""
 
-import zlib
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 
 from polyrdm.axial.descriptor import Descriptor, Singles
 from polyrdm.axial.fitting import Samples, committee
+from polyrdm.axial.tucker import rounded_core
 from polyrdm.regression import Posterior
+from polyrdm.sparse.packed import Core, Packed
 from polyrdm.types import Floats
-
-_MOST_BYTES = 2**31
-
-
-@dataclass(frozen=True, eq=False)
-class Packed:
-    """A single-precision array, deflated by byte planes. Unpacked, a cumulant's bases take gigabytes."""
-
-    shape: tuple[int, ...]
-    data: bytes
-
-    @classmethod
-    def of(cls, array: Floats) -> Packed:
-        planes = np.ascontiguousarray(array, "<f4").view(np.uint8).reshape(-1, 4).T
-        return cls(array.shape, zlib.compress(planes.tobytes(), level=4))
-
-    def unpacked(self) -> Singles:
-        size = np.clip(4 * prod(self.shape), 1, _MOST_BYTES)  # The data may be anyone's.
-        planes = np.frombuffer(zlib.decompressobj().decompress(self.data, size), np.uint8).reshape(4, -1)
-        return np.stack(list(planes), axis=1).view("<f4").reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +18,27 @@ class Fit:
 
     `basis` is [rank, elements], in the type's own orientation, and its first row is the mean block.
     `coefficients` is [terms, rank + draws]. The draws' squares sum to the block's expected squared error.
+    If there are `factors`, the basis is a core, to which they have still to be applied.
     """
 
     descriptor: Descriptor
     coefficients: Singles
-    basis: Packed
+    basis: Packed | Core
+    factors: tuple[Floats, ...] = ()
 
     @classmethod
     def compressed(
-        cls, descriptor: Descriptor, posterior: Posterior, samples: Samples, tolerance: float
+        cls,
+        descriptor: Descriptor,
+        posterior: Posterior,
+        samples: Samples,
+        tolerance: float,
+        factored: tuple[int, ...] = (),
     ) -> Fit:
-        """Keep only the directions, terms and bits that move an element by about `tolerance`."""
+        """Keep only the directions, terms and bits that move an element by about `tolerance`.
+
+        `factored` is the shape of a cumulant's block, if it is to be kept so.
+        """
         gram, elements = posterior.normal.gram, len(samples.mean)
         budget = tolerance**2 * elements
         # A term that training never saw may still be of ordinary size in a prediction.
@@ -61,16 +51,23 @@ class Fit:
         # Rounding to a step s adds s^2 / 12 to each number's square.
         rank, terms = max(len(squares), 1), len(coefficients)
         coefficients = _rounded(coefficients @ turn, np.sqrt(3 * budget / (terms * rank)) / sizes)
-        basis = _rounded(turn.T @ samples.basis, tolerance * np.sqrt(3 / (rank * squares))[:, None])
+        basis, factors = turn.T @ samples.basis, tuple[Floats, ...]()
+        stored: Packed | Core
+        if factored:
+            # A core has one step, so each row is scaled by how much it varies.
+            scales = np.exp2(np.round(np.log2(squares) / 2))
+            rows, coefficients = np.vstack([samples.mean, scales[:, None] * basis]), coefficients / scales
+            stored, factors = rounded_core(rows.reshape(-1, *factored), budget / 2)
+        else:
+            basis = _rounded(basis, tolerance * np.sqrt(3 / (rank * squares))[:, None])
+            stored = Packed.of(np.vstack([_rounded(samples.mean, tolerance), basis]))
         draws = committee(descriptor, posterior, posterior.noise + budget)
         draws = _rounded(draws, np.sqrt((posterior.noise + budget) / draws.size) / sizes)
 
         constant = np.eye(terms, 1)
         columns = np.hstack([constant, coefficients, draws]).astype(np.float32)
         descriptor, used = descriptor.keeping(np.count_nonzero(columns, axis=1) > 0)
-        return cls(
-            descriptor, columns[used], Packed.of(np.vstack([_rounded(samples.mean, tolerance), basis]))
-        )
+        return cls(descriptor, columns[used], stored, factors)
 
 
 def _rounded(values: Floats, step: Floats | float) -> Floats:

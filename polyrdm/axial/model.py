@@ -11,20 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyrdm.axial.assembly import Assembler, Geometry
+from polyrdm.axial.calibration import Calibration
 from polyrdm.axial.descriptor import Descriptor
 from polyrdm.axial.energy.model import EnergyFit, LocalEnergy
 from polyrdm.axial.environments import Environment, Typing, block_types
-from polyrdm.axial.fit import Fit, Packed
+from polyrdm.axial.fit import Fit
 from polyrdm.axial.info import AxialInfo
 from polyrdm.axial.reframing import ReframedStream
 from polyrdm.axial.sources import RANKS, Target
 from polyrdm.axial.stream import AxialStream
 from polyrdm.axial.symmetry import Symmetry
 from polyrdm.chain import Chain, as_chain
-from polyrdm.model import Model, Stream
+from polyrdm.model import CALIBRATED, OF_FAMILY, Model, Stream
 from polyrdm.sparse import Layout
+from polyrdm.sparse.packed import Core, Packed
 from polyrdm.structure import Frames, Structure
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
 _ARRAYS = {
     "variables": np.int16,
@@ -32,6 +34,7 @@ _ARRAYS = {
     "coefficients": np.float32,
     "basis_size": np.int64,
     "basis": np.uint8,
+    "factors": np.float32,
 }
 
 
@@ -44,6 +47,11 @@ class AxialModel(Model):
     assemblers: dict[Target, Assembler]
     seen: NDArray[np.uint64]
     energy_fit: EnergyFit
+    calibration: Calibration | None = None
+
+    @property
+    def version(self) -> int:
+        return CALIBRATED if self.calibration else OF_FAMILY
 
     @property
     def energy(self) -> LocalEnergy:
@@ -56,7 +64,7 @@ class AxialModel(Model):
             return ReframedStream(
                 self.info, frames, lambda chains: self.stream(chains, purified, extrapolate)
             )
-        return AxialStream(self.info, self.assemblers, frames, purified, extrapolate)
+        return AxialStream(self.info, self.assemblers, self.calibration, frames, purified, extrapolate)
 
     def raw_rdm1s(self, frames: Frames) -> tuple[Layout, Floats]:
         geometry = Geometry.of(chain := as_chain(frames.structure), frames.geometries)
@@ -75,12 +83,14 @@ class AxialModel(Model):
 
     def verify(self) -> None:
         frames = Frames.of(self.info.example())
-        if not all(np.isfinite(piece.values).all() for *_, piece in self.stream(frames, False, True)):
+        if not all(np.isfinite(piece.squared_distance()) for *_, piece in self.stream(frames, False, True)):
             raise ValueError("its coefficients are not finite")
 
     def write(self, file: h5py.File) -> None:
         file["symmetries"], file["seen"] = self.symmetry.matrices, self.seen
         self.energy_fit.save(file.create_group("energy"))
+        if self.calibration:
+            self.calibration.save(file.create_group("calibration"))
         for target, assembler in self.assemblers.items():
             _save_fits(file.create_group(target), assembler)
 
@@ -94,7 +104,8 @@ class AxialModel(Model):
             for target, rank in RANKS.items()
             if target in file
         }
-        return cls(info, symmetry, assemblers, file["seen"][:], EnergyFit.load(file["energy"]))
+        calibration = Calibration.load(file["calibration"]) if "calibration" in file else None
+        return cls(info, symmetry, assemblers, file["seen"][:], EnergyFit.load(file["energy"]), calibration)
 
 
 def fingerprints(sequence: Sequence[str], distances: Floats) -> NDArray[np.uint64]:
@@ -114,10 +125,11 @@ def _save_fits(group: h5py.Group, assembler: Assembler) -> None:
             fit.coefficients,
             np.array(fit.basis.shape),
             np.frombuffer(fit.basis.data, np.uint8),
+            *([np.concatenate(fit.factors, axis=None)] if fit.factors else []),
         )
         for fit in assembler.fits.values()
     ]
-    for (name, dtype), arrays in zip(_ARRAYS.items(), zip(*by_fit, strict=True), strict=True):
+    for (name, dtype), arrays in zip(_ARRAYS.items(), zip(*by_fit, strict=True), strict=False):
         filters = {} if dtype is np.uint8 else {"shuffle": True, "compression": "gzip"}
         group.create_dataset(name, data=np.concatenate(arrays, axis=None), dtype=dtype, **filters)
         group[f"{name}_shapes"] = [array.shape for array in arrays]
@@ -130,10 +142,16 @@ def _load_fits(group: h5py.Group) -> dict[Environment, Fit]:
         return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
 
     fits = {}
-    for (labels, place), variables, terms, coefficients, shape, data in zip(
-        json.loads(group.attrs["types"]), *map(arrays, _ARRAYS), strict=True
+    for (labels, place), variables, terms, coefficients, shape, data, *factored in zip(
+        json.loads(group.attrs["types"]), *(arrays(name) for name in _ARRAYS if name in group), strict=True
     ):
         descriptor = Descriptor(variables.astype(int), terms.astype(int))
-        basis = Packed(tuple(shape.tolist()), data.tobytes())
-        fits[Environment(tuple(labels), tuple(place))] = Fit(descriptor, coefficients, basis)
+        basis = (Core if factored else Packed)(tuple(shape.tolist()), data.tobytes())
+        factors = _squares(factored[0], shape[1:]) if factored else ()
+        fits[Environment(tuple(labels), tuple(place))] = Fit(descriptor, coefficients, basis, factors)
     return fits
+
+
+def _squares(flat: Floats, sizes: Ints) -> tuple[Floats, ...]:
+    parts = np.split(flat, np.cumsum(sizes**2)[:-1])
+    return tuple(part.reshape(size, size) for part, size in zip(parts, sizes, strict=True))

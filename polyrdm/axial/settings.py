@@ -10,9 +10,15 @@ from polyrdm.chain import Chain
 from polyrdm.errors import InputError
 from polyrdm.family import Family
 from polyrdm.level import Level
+from polyrdm.level.molecule import n_orbitals
 from polyrdm.requests import Settings, TrainingSpec
 
-_ONLY_FOR = {"paper": ("scheme", "quadratic_spread", "cubic_spread"), "weighted": ("max_terms", "symmetry")}
+_ONLY_FOR = {
+    "paper": ("scheme", "quadratic_spread", "cubic_spread"),
+    "weighted": ("max_terms", "symmetry", "factored"),
+}
+_LARGE_BLOCK = 12
+"""Orbitals. Factoring a smaller block of the cumulant saves little."""
 
 
 def resolved(spec: TrainingSpec, family: Family, level: Level) -> Settings:
@@ -22,8 +28,9 @@ def resolved(spec: TrainingSpec, family: Family, level: Level) -> Settings:
         for name in names:
             if name in given and method != spec.method:
                 raise InputError(f"settings.{name}", f'it applies only with "method": "{method}"')
-    if "cumulant_r_q" in given and not level.correlated:
-        raise InputError("settings.cumulant_r_q", f"{level.method} has no cumulant; leave it out")
+    for name in ("cumulant_r_q", "cumulant_tolerance", "factored"):
+        if name in given and not level.correlated:
+            raise InputError(f"settings.{name}", f"{level.method} has no cumulant; leave it out")
 
     defaults: dict[str, object]
     if spec.method == "weighted":
@@ -38,6 +45,11 @@ def resolved(spec: TrainingSpec, family: Family, level: Level) -> Settings:
     values = defaults | given
     if level.correlated:
         values.setdefault("cumulant_r_q", values.get("r_q"))
+        if spec.method == "weighted":
+            sizes = [n_orbitals(Chain(family, (name,), np.empty(0)), level) for name in family.repeat]
+            values.setdefault("factored", max(sizes) >= _LARGE_BLOCK)
+        coarse = values.get("factored") and "tolerance" not in given
+        values.setdefault("cumulant_tolerance", 2e-6 if coarse else values["tolerance"])
     return Settings.model_validate(values)
 
 

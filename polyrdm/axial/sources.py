@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -105,6 +106,12 @@ class Instances:
     def __len__(self) -> int:
         return sum(source.count for source, _ in self.members)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a block, in the type's orientation."""
+        source, occurrence = self.members[0]
+        return tuple(int(source.part.sizes[occurrence.place[axis]]) for axis in occurrence.axes)
+
     def values(self, descriptor: Descriptor, symmetry: Symmetry) -> list[Singles]:
         """For each member, its variables, [variables, rows]."""
         channels = channel_count(symmetry.operations)
@@ -119,8 +126,7 @@ class Instances:
 
     def blocks(self, target: Target, symmetry: Symmetry) -> Iterator[Floats]:
         """Chunks [samples, elements] in the type's orientation, in the order of `values`."""
-        source, occurrence = self.members[0]
-        most = max(CHUNK // int(source.part.sizes[list(occurrence.place)].prod()), 1)
+        most = max(CHUNK // prod(self.shape), 1)
         held: list[Floats] = []
         for source, (place, operation, _, axes) in self.members:
             names = [source.chain.sequence[block] for block in place]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from polyrdm.axial.assembly import Assembler, Assembly, Geometry
+from polyrdm.axial.calibration import Calibration, Carriers, counted
 from polyrdm.axial.environments import shifted, widened, windows
 from polyrdm.axial.info import AxialInfo
 from polyrdm.axial.overlap import overlap, trace
@@ -34,6 +35,7 @@ class AxialStream:
         self,
         info: AxialInfo,
         assemblers: dict[Target, Assembler],
+        calibration: Calibration | None,
         frames: Frames,
         purified: bool,
         extrapolate: bool,
@@ -44,7 +46,7 @@ class AxialStream:
             purified,
             extrapolate,
         )
-        self._chain = as_chain(frames.structure)
+        self._chain, self._calibration = as_chain(frames.structure), calibration
         self._geometry = Geometry.of(self._chain, frames.geometries)
         self._sizes = block_sizes(self._chain, info.level)
         self._tally = ErrorTally(info, self._chain, len(frames))
@@ -109,7 +111,7 @@ class AxialStream:
         self, assemblies: list[Assembly], row: int, metric: BlockSparse, layout: Layout
     ) -> BlockSparse:
         """A window's D from its raw fits: the idempotent part and, if the model splits D, the remainder."""
-        main, *remainder = (BlockSparse(assembly.layout, assembly.values[row]) for assembly in assemblies)
+        main, *remainder = (assembly.tensor(row) for assembly in assemblies)
         band, overlaps = Band.of(main, tiles_spanned(layout)), Band.of(metric)
         core = slice(*layout.starts[[layout.places[0, 0], layout.places[-1, 0] + 1]])
         idempotent = remainder or not self._info.level.correlated
@@ -138,7 +140,7 @@ class AxialStream:
             before = Contraction(rdm1, metric, reach)
             for piece in pieces:
                 before.add(piece)
-            pieces = before.corrected(self._cumulant(row))
+            pieces = self._with_energy(row, before.corrected(self._cumulant(row)))
         contraction = Contraction(rdm1, metric, reach)
         for piece in pieces:
             contraction.add(piece)
@@ -149,24 +151,42 @@ class AxialStream:
             "contraction_residual": contraction.rmse(),
         }
 
+    def _with_energy(self, row: int, pieces: Iterator[BlockSparse]) -> Iterator[BlockSparse]:
+        if not (self._calibration and self._calibration.missing):
+            yield from pieces
+            return
+        chain = self._chain.at(self._geometry.distances[row])
+        carriers, (energy, rmse) = (
+            Carriers(chain, self._info.level),
+            self._calibration.energy(self._info, chain),
+        )
+        self.summaries[row] |= {"energy_correction": energy, "energy_correction_rmse": rmse}
+        for piece in pieces:
+            piece.add_products(carriers.products(piece.layout, energy))
+            yield piece
+
     def _cumulant(self, row: int) -> Iterator[BlockSparse]:
         assembler, count = self._assemblers["cumulant"], len(self._chain)
         geometry = Geometry.of(self._chain, self._geometry.distances[row : row + 1])
         per_block = int(self._sizes.max()) ** 4 * (assembler.reach + 1) ** 3
-        blocks = zeros = 0
+        blocks, zeros, squares = 0, 0, 0.0
         for core in windows(count, int(np.clip(_CUMULANT_ELEMENTS // per_block, 1, 12))):
             stretch = widened(core, 0, assembler.reach, count)
             assembly = assembler.assemble(geometry, stretch, core)
             blocks += _distinct_blocks(assembly.layout) + _distinct_blocks(assembly.unmatched)
             zeros += _distinct_blocks(assembly.unmatched)
+            squares += assembly.variances[0] @ assembly.layout.copies
             if len(assembly.layout.places):
-                yield self._in_chain(BlockSparse(assembly.layout, assembly.values[0]), stretch)
+                yield self._in_chain(assembly.tensor(0), stretch)
         self.summaries[row] |= {"cumulant_blocks": blocks, "zero_cumulant_blocks": zeros}
+        if self._calibration:
+            squares += float(self._calibration.squares @ counted(self._info, self._chain))
+            self.summaries[row]["estimated_cumulant_rmse"] = float(np.sqrt(squares) / self._sizes.sum() ** 2)
 
     def _in_chain(self, piece: BlockSparse, stretch: range) -> BlockSparse:
         if len(stretch) == len(self._chain):
             return piece
-        return BlockSparse(Layout(self._sizes, piece.layout.places + stretch.start), piece.values)
+        return piece.at(Layout(self._sizes, piece.layout.places + stretch.start))
 
 
 def _distinct_blocks(layout: Layout) -> int:

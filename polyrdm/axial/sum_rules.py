@@ -41,17 +41,14 @@ class Contraction:
         self._layouts: list[Layout] = []
 
     def add(self, piece: BlockSparse) -> None:
-        residual, overlap, layout = self._residual.matrix, self._overlap.matrix, piece.layout
+        residual, layout = self._residual.matrix, piece.layout
         self._layouts.append(Layout(layout.sizes, layout.places))
-        for (p, q, r, s), block, copies in zip(
-            layout.regions, piece.flat_blocks(), layout.copies, strict=True
+        for (p, q, r, s), terms, copies in zip(
+            layout.regions, piece.contractions(self._overlap.matrix), layout.copies, strict=True
         ):
-            left, right = overlap[p, q], overlap[r, s]
-            block = block.reshape(left.size, right.size)
-            for rows, columns, term in ((p, q, block @ right.ravel()), (r, s, left.ravel() @ block)):
-                term = term.reshape(overlap[rows, columns].shape) * (copies / 4)
-                residual[rows, columns] -= term
-                residual[columns, rows] -= term.T
+            for (rows, columns), term in zip(((p, q), (r, s)), terms, strict=True):
+                residual[rows, columns] -= term * (copies / 4)
+                residual[columns, rows] -= term.T * (copies / 4)
 
     def rmse(self) -> float:
         """Of the residual, over every element of the dense matrix."""
@@ -64,15 +61,18 @@ class Contraction:
         return electrons * (electrons - 1) - self._residual_trace()
 
     def corrected(self, pieces: Iterable[BlockSparse]) -> Iterator[BlockSparse]:
-        """The same pieces again, with the residual removed by a share of X[pq] S[rs] + S[pq] X[rs]."""
+        """The same pieces again, their residual removed in place by a share of X[pq] S[rs] + S[pq] X[rs]."""
         change, overlap = self._multipliers().matrix, self._overlap.matrix
-        for piece in pieces:
-            piece, shares = BlockSparse(piece.layout, piece.values.copy()), _shares(piece.layout.places)
-            for (p, q, r, s), block, share in zip(
-                piece.layout.regions, piece.flat_blocks(), shares, strict=True
+
+        def products(layout: Layout) -> Iterator[tuple[int, Floats, Floats]]:
+            for number, ((p, q, r, s), share) in enumerate(
+                zip(layout.regions, _shares(layout.places), strict=True)
             ):
                 left = share * np.column_stack([change[p, q].ravel(), overlap[p, q].ravel()])
-                block += (left @ [overlap[r, s].ravel(), change[r, s].ravel()]).ravel()
+                yield number, left, np.array([overlap[r, s].ravel(), change[r, s].ravel()])
+
+        for piece in pieces:
+            piece.add_products(products(piece.layout))
             yield piece
 
     def _multipliers(self) -> Band:

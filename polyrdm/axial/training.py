@@ -1,12 +1,15 @@
 """Training an axial model."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from pyscf import lib
 
 from polyrdm.axial.assembly import Assembler, Geometry
+from polyrdm.axial.calibrating import calibration, measured_rows
 from polyrdm.axial.decay import MAX_REACH, Decay
 from polyrdm.axial.descriptor import Descriptor
 from polyrdm.axial.diagnosis import diagnosed
@@ -24,6 +27,7 @@ from polyrdm.axial.symmetry import Symmetry, find_symmetries
 from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset
 from polyrdm.errors import InputError
+from polyrdm.reference.cost import energy_cost
 from polyrdm.requests import TrainingSpec
 from polyrdm.threads import own_threads
 from polyrdm.types import Progress
@@ -75,6 +79,7 @@ class AxialTraining:
         self.scheme = Scheme.of(settings, self.family, lengths)
         self.longest_reach = min(max(lengths) - 1, MAX_REACH)
         self.cumulant_reach = min(_cumulant_reach(datasets, settings.cumulant_r_q), self.longest_reach)
+        self._measured = measured_rows(self.sources) if self.split else []
         if self.method == "paper":
             self._check_determined()
 
@@ -90,8 +95,14 @@ class AxialTraining:
         held = sum((source.cost for source in self.sources), Cost()).disk_bytes
         memory = sum(source.cost.memory_bytes for source in self.sources) + _MOST_THREADS * a_thread
         places = max(len(source.chain) for source in self.sources) ** (3 if self.level.correlated else 2)
+        seconds = 1 + 0.02 * places + 2e-6 * samples * min(elements, 10**4)
+        energies = (
+            energy_cost(chain, self.level, self.cumulant_reach) * len(rows)
+            for chain, rows, _ in self._measured
+        )
+        measuring = sum(energies, Cost())
         return Cost(
-            1 + 0.02 * places + 2e-6 * samples * min(elements, 10**4), self._reading_bytes + memory, held
+            seconds + measuring.seconds, self._reading_bytes + max(memory, measuring.memory_bytes), held
         )
 
     def run(self, progress: Progress) -> AxialModel:
@@ -105,9 +116,17 @@ class AxialTraining:
         reaches |= {"remainder": reach} if self.split else {}
         reaches |= {"cumulant": self.cumulant_reach} if self.level.correlated else {}
 
+        work = [
+            (target, types) for target in reaches for types in self._instances(RANKS[target], reaches[target])
+        ]
+        done, total = itertools.count(1), len(work) + sum(len(rows) for _, rows, _ in self._measured)
+
+        def tick() -> None:
+            progress(next(done), total)
+
         assemblers = {
             target: Assembler(RANKS[target], reaches[target], fits, self.scheme, self.symmetry)
-            for target, fits in self._fit_all(reaches, progress).items()
+            for target, fits in self._fit_all(work, tick).items()
         }
 
         geometries = [(source.chain, source.distances) for source in self.sources]
@@ -126,22 +145,22 @@ class AxialTraining:
         seen = np.concatenate([fingerprints(chain.sequence, distances) for chain, distances in geometries])
         energy = EnergyFit.fit([(s.chain, s.distances, s.part.energies[: s.count]) for s in self.sources])
         model = AxialModel(info, self.symmetry, assemblers, seen, energy)
+        if self.level.correlated:
+            model = replace(model, calibration=calibration(model, self.sources, self._measured, tick))
         return diagnosed(model, [Geometry.of(*geometry) for geometry in geometries])
 
     def _fit_all(
-        self, reaches: dict[Target, int], progress: Progress
+        self, work: Sequence[tuple[Target, Instances]], tick: Callable[[], None]
     ) -> dict[Target, dict[Environment, Fit]]:
         """A thread to a type: NumPy's and SciPy's own threads would mostly wait for each other."""
-        work = [
-            (target, types) for target in reaches for types in self._instances(RANKS[target], reaches[target])
-        ]
-        fits: dict[Target, dict[Environment, Fit]] = {target: {} for target in reaches}
+        fits: dict[Target, dict[Environment, Fit]] = {target: {} for target, _ in work}
         with own_threads(min(lib.num_threads(), _MOST_THREADS)) as pool:
-            found = pool.map(self._fit, *zip(*work, strict=True))
-            for done, ((target, instances), fit) in enumerate(zip(work, found, strict=True), start=1):
+            for (target, instances), fit in zip(
+                work, pool.map(self._fit, *zip(*work, strict=True)), strict=True
+            ):
                 if fit:
                     fits[target][instances.environment] = fit
-                progress(done, len(work))
+                tick()
         return fits
 
     def _instances(self, rank: int, reach: int) -> Sequence[Instances]:
@@ -149,7 +168,8 @@ class AxialTraining:
 
     def _fit(self, target: Target, instances: Instances) -> Fit | None:
         """None for a cumulant block too small to matter."""
-        environment, tolerance = instances.environment, self.tolerance
+        environment = instances.environment
+        tolerance = (self.settings.cumulant_tolerance or 0.0) if target == "cumulant" else self.tolerance
         if self.method == "paper":
             descriptor = self._paper_descriptor(instances)
         else:
@@ -169,7 +189,8 @@ class AxialTraining:
         present = np.column_stack([member.any(axis=1) for member in values])
         prior = Prior.initial(variables, kinds, environment.span, present, np.sqrt(variance + floor))
         descriptor, posterior = greatest_evidence(prior, samples, self.settings.max_terms or 0, floor / 4)
-        return Fit.compressed(descriptor, posterior, samples, tolerance)
+        shape = instances.shape if target == "cumulant" and self.settings.factored else ()
+        return Fit.compressed(descriptor, posterior, samples, tolerance, shape)
 
     def _paper_descriptor(self, instances: Instances) -> Descriptor:
         spreads = self.settings.quadratic_spread or 0, self.settings.cubic_spread or 0

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from polyrdm.sparse.packed import unzigzag, zigzag
 from polyrdm.types import Floats
 
 FORMAT = "polyrdm-dataset"
@@ -20,15 +21,10 @@ truncated cumulants, moves it four times as much, which is still far less than t
 
 
 def encode_cumulant(values: Floats, step: float) -> NDArray[np.unsignedinteger]:
-    """Whole steps, numbered 0, -1, 1, -2, ... so that the high bytes of small values compress to nothing.
-
-    Four bytes a number, or eight for the large elements that diffuse functions bring.
-    """
+    """Whole steps, in four bytes a number, or eight for the large elements that diffuse functions bring."""
     width = 4 if np.abs(values).max() < (2**31 - 1) * step else 8
-    steps = np.rint(values / step).astype(f"i{width}")
-    return np.asarray((steps << 1) ^ (steps >> (8 * width - 1))).view(f"u{width}")
+    return zigzag(np.rint(values / step).astype(f"i{width}"))
 
 
 def decode_cumulant(codes: NDArray[np.unsignedinteger], step: float | Floats) -> Floats:
-    steps = ((codes >> 1) ^ -(codes & 1)).view(f"i{codes.itemsize}")
-    return np.asarray(steps * step)
+    return np.asarray(unzigzag(codes) * step)

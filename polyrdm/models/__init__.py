@@ -11,7 +11,7 @@ from polyrdm.axial.model import AxialModel
 from polyrdm.errors import InputError, listed
 from polyrdm.flexible.info import FlexibleInfo
 from polyrdm.hdf5 import open_hdf5, reading, text_attribute
-from polyrdm.model import FORMAT, OF_STRUCTURES, Model, ModelInfo
+from polyrdm.model import CALIBRATED, FORMAT, Model, ModelInfo
 
 FOLDER = Path(__file__).parent
 _INFO = TypeAdapter[AxialInfo | FlexibleInfo](
@@ -25,7 +25,7 @@ def load_model(model: Model | Path | str) -> Model:
         return model
     if isinstance(model, str) and (model.lower() in shipped_models() or not Path(model).is_file()):
         return shipped_model(model)
-    with open_hdf5(model, FORMAT, OF_STRUCTURES, "model") as file, reading("model"):
+    with open_hdf5(model, FORMAT, CALIBRATED, "model") as file, reading("model"):
         if isinstance(info := parsed_info(text_attribute(file, "info", "model")), AxialInfo):
             return AxialModel.read(file, info)
         from polyrdm.flexible.model import FlexibleModel  # The axial models are spared Numba's import.
@@ -35,7 +35,7 @@ def load_model(model: Model | Path | str) -> Model:
 
 def read_info(path: Path | str) -> ModelInfo:
     """A model file's description, without its weights."""
-    with open_hdf5(path, FORMAT, OF_STRUCTURES, "model") as file, reading("model"):
+    with open_hdf5(path, FORMAT, CALIBRATED, "model") as file, reading("model"):
         return parsed_info(text_attribute(file, "info", "model"))
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, StringConstraints
 from polyrdm.cost import Cost
 from polyrdm.errors import InputError
 from polyrdm.hdf5 import open_hdf5, reading, text_attribute
-from polyrdm.model import FORMAT, OF_STRUCTURES, Metrics, Model, ModelInfo
+from polyrdm.model import CALIBRATED, FORMAT, Metrics, Model, ModelInfo
 from polyrdm.models import load_model, read_info
 from polyrdm.types import Name, Spec
 
@@ -37,7 +37,7 @@ def write_with_history(source: Path, history: History, target: Path) -> None:
 
 def inspected(path: Path) -> tuple[ModelInfo, History, Cost]:
     """What anyone's file says of itself, and the cost of `verified`. No array is read."""
-    with open_hdf5(path, FORMAT, OF_STRUCTURES, "model") as file, reading("model"):
+    with open_hdf5(path, FORMAT, CALIBRATED, "model") as file, reading("model"):
         sizes: list[int] = []
         file.visititems(lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0))
         if sum(sizes) > _MOST_INFLATION * path.stat().st_size + 10**8:

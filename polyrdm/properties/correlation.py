@@ -17,15 +17,23 @@ _NEGLIGIBLE = 1e-9
 
 
 def correlation(result: Result) -> dict[str, Any]:
-    """The cumulant's energy in hartree. Each electron's orbital product is shared by its two blocks."""
+    """The cumulant's energy in hartree. Each electron's orbital product is shared by its two blocks.
+
+    A reference knows its total energy, and so that of the blocks which it did not store.
+    """
     assert result.cumulant is not None
+    field = mean_field(result.molecule(), result.level)
+    uncorrelated = field.exact(result.rdm1.dense())[0]
     pairs, blocks = defaultdict[tuple[int, int], float](float), np.zeros(len(result.cumulant.layout.sizes))
-    for place, energy in cumulant_energies(mean_field(result.molecule(), result.level), result.cumulant):
+    for place, energy in cumulant_energies(field, result.cumulant):
         for first, second in product(place[:2], place[2:]):
             pairs[min(first, second), max(first, second)] += energy / 4
         np.add.at(blocks, list(place), energy / 4)
     by_pair = [[*pair, energy] for pair, energy in sorted(pairs.items())]
-    return {"correlation": {"energy": float(blocks.sum()), "by_block": blocks.tolist(), "by_pair": by_pair}}
+    stored = uncorrelated + float(blocks.sum())
+    total = known if isinstance(known := result.summary.get("energy"), float) else stored
+    parts = {"by_block": blocks.tolist(), "by_pair": by_pair, "beyond_range": total - stored}
+    return {"energy": total, "correlation": {"energy": total - uncorrelated, **parts}}
 
 
 def hole(result: Result, orbitals: Floats) -> tuple[Floats, Floats]:
@@ -36,10 +44,10 @@ def hole(result: Result, orbitals: Floats) -> tuple[Floats, Floats]:
     assert result.cumulant is not None
     layout, reach = result.cumulant.layout, result.rdm1.dense() @ orbitals
     sizes, part = np.maximum.reduceat(abs(orbitals), layout.starts[:-1]), np.zeros((len(orbitals),) * 2)
-    for stored, block in result.cumulant.blocks():
-        for place, axes in images(stored).items():
+    for stored in layout.index:
+        for place in images(stored):
             if sizes[place[0]] * sizes[place[1]] > _NEGLIGIBLE:
                 p, q, r, s = layout.slices(place)
-                part[r, s] += np.tensordot(np.outer(orbitals[p], orbitals[q]), block.transpose(axes))
+                part[r, s] += np.tensordot(np.outer(orbitals[p], orbitals[q]), result.cumulant.block(place))
     density = orbitals @ reach
     return -np.outer(reach, reach) / (2 * density), part / density

@@ -3,14 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-from pyscf import dft, gto, scf
+from pyscf import dft, gto, lib, scf
 
 from polyrdm.level import Level
 from polyrdm.level.molecule import fitting_molecule
 from polyrdm.reference.fitting import FittedRepulsion
 from polyrdm.reference.quadrature import Quadrature
 from polyrdm.sparse.natural_orbitals import natural_orbitals, orthonormal_basis
-from polyrdm.types import Floats
+from polyrdm.types import Floats, Ints
 
 _COARSE_GRID = 0
 _SMALL_OCCUPATION = 1e-5
@@ -90,6 +90,11 @@ class MeanField:
     def repulsion_block(self, *orbitals: slice) -> Floats:
         """(pq|rs) for four ranges of orbitals, each made of whole shells."""
         mol = self.mol
+        if (packed := self.solver._eri) is not None:
+            left, right = self._pairs[orbitals[:2]][..., None, None], self._pairs[orbitals[2:]]
+            return np.asarray(
+                packed.take(np.maximum(left * (left + 1) // 2 + right, right * (right + 1) // 2 + left))
+            )
         shells = (
             np.searchsorted(self._shell_starts, [(run.start, run.stop) for run in orbitals]).ravel().tolist()
         )
@@ -104,6 +109,10 @@ class MeanField:
         """All (pq|rs), packed by symmetry. The field lets go of its own copy."""
         packed, self.solver._eri = self.solver._eri, None
         return np.asarray(self.mol.intor("int2e", aosym="s8") if packed is None else packed)
+
+    @cached_property
+    def _pairs(self) -> Ints:
+        return np.asarray(lib.square_mat_in_trilu_indices(self.mol.nao), np.intp)
 
     @cached_property
     def _optimiser(self) -> object:

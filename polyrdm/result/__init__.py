@@ -10,11 +10,12 @@ from pyscf import gto
 
 from polyrdm.chain import Chain, as_chain
 from polyrdm.level import Level
-from polyrdm.level.molecule import molecule
+from polyrdm.level.molecule import block_sizes, molecule
 from polyrdm.requests import FileOptions, takes
 from polyrdm.result import notebook
-from polyrdm.sparse import BlockSparse
+from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.structure import Frames, Structure
+from polyrdm.types import Floats
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -58,6 +59,21 @@ class Result:
     cumulant: BlockSparse | None = None
     summary: dict[str, Any] = field(default_factory=dict)
     fock: BlockSparse | None = None
+
+    @classmethod
+    def of_dense(
+        cls,
+        structure: Structure,
+        level: Level,
+        rdm1: Floats,
+        cumulant: BlockSparse | None,
+        summary: dict[str, Any],
+        fock: Floats | None = None,
+    ) -> Result:
+        """From a reference's `rdm1` and `fock`, [m, m]."""
+        whole = Layout.band(block_sizes(structure, level), 2, None)
+        operator = None if fock is None else BlockSparse.from_dense(fock, whole)
+        return cls(structure, level, BlockSparse.from_dense(rdm1, whole), cumulant, summary, operator)
 
     def __repr__(self) -> str:
         tensors = "1-RDM" if self.cumulant is None else "1-RDM and cumulant"

@@ -1,9 +1,9 @@
 """The block-sparse tensor that holds 1-RDMs and cumulants alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise, product
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -165,10 +165,15 @@ class BlockSparse:
 
     @classmethod
     def join(cls, pieces: Sequence[BlockSparse]) -> BlockSparse:
-        if len(pieces) == 1:
-            return pieces[0]
-        layout = Layout.join([piece.layout for piece in pieces])
-        return cls(layout, np.concatenate([piece.values for piece in pieces]))
+        return pieces[0].followed_by(pieces[1:]) if pieces[1:] else pieces[0]
+
+    def followed_by(self, pieces: Sequence[BlockSparse]) -> BlockSparse:
+        layouts, values = zip(*((piece.layout, piece.values) for piece in (self, *pieces)), strict=True)
+        return BlockSparse(Layout.join(layouts), np.concatenate(values))
+
+    def at(self, layout: Layout) -> BlockSparse:
+        """The same blocks in other places."""
+        return BlockSparse(layout, self.values)
 
     def starting_in(self, start: int, stop: int) -> BlockSparse:
         """The piece whose places begin on blocks `start` to `stop - 1`, as a view."""
@@ -190,9 +195,11 @@ class BlockSparse:
         for place in self.layout.index:
             yield place, self.block(place)
 
-    def flat_blocks(self) -> list[Floats]:
-        """The stored blocks, as flat views."""
-        return [self.values[start:stop] for start, stop in pairwise(self.layout.offsets.tolist())]
+    def stored(self, number: int) -> Floats:
+        layout = self.layout
+        return self.values[layout.offsets[number] : layout.offsets[number + 1]].reshape(
+            layout.sizes[layout.places[number]]
+        )
 
     def block(self, place: Place) -> Floats:
         """Any block, stored or not, with its axes in the order of `place`."""
@@ -200,8 +207,26 @@ class BlockSparse:
         stored = min(images(place))
         if (number := layout.index.get(stored)) is None:
             return np.zeros(layout.shape(place))
-        values = self.values[layout.offsets[number] : layout.offsets[number + 1]]
-        return values.reshape(layout.shape(stored)).transpose(images(stored)[place])
+        return self.stored(number).transpose(images(stored)[place])
+
+    def squared_distance(self, other: BlockSparse | None = None) -> float:
+        """From another tensor or from zero, summed over every element of the dense ones."""
+        places = self.layout.index | (other.layout.index if other else {})
+        differences = ((place, self.block(place) - (other.block(place) if other else 0)) for place in places)
+        return float(sum(len(images(place)) * np.vdot(each, each) for place, each in differences))
+
+    def contractions(self, metric: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Of each stored block of a cumulant with a matrix [m, m]: over rs, and over pq."""
+        for number, (p, q, r, s) in enumerate(self.layout.regions):
+            first, second = metric[p, q], metric[r, s]
+            block = self.stored(number).reshape(first.size, second.size)
+            yield (block @ second.ravel()).reshape(first.shape), (first.ravel() @ block).reshape(second.shape)
+
+    def add_products(self, products: Iterable[tuple[int, Floats, Floats]]) -> None:
+        """To the stored block of each number, in place, the product of [pq, any] and [any, rs]."""
+        for number, left, right in products:
+            block = self.stored(number)
+            block += (left @ right).reshape(block.shape)
 
     def dense(self, out: Floats | None = None) -> Floats:
         """[m, m] or [m, m, m, m]. Given `out`, only the stored blocks and their images are written to it."""

@@ -5,12 +5,11 @@ from sqlalchemy import select
 from models_store.jobs.leases import Outcome
 from models_store.jobs.specs import ReferenceRequest
 from models_store.tables import Job, Json
-from polyrdm.level.molecule import block_sizes, n_electrons
+from polyrdm.level.molecule import n_electrons
 from polyrdm.properties import compute_properties
 from polyrdm.reference import Reference
 from polyrdm.result import Result, conventions, residue_names
 from polyrdm.result.file import ResultFile, write_result
-from polyrdm.sparse import BlockSparse, Layout
 from worker.attempt import Attempt
 from worker.guess import reference_from_best_start
 
@@ -40,9 +39,7 @@ def _computed_result(attempt: Attempt) -> Result:
     reference, summary = compute(attempt)
     structure, level = reference.structure, reference.level
     summary |= {"level": level.model_dump(), "program": reference.program, "conventions": conventions(level)}
-    rdm1 = BlockSparse.from_dense(reference.rdm1, Layout.band(block_sizes(structure, level), 2, None))
-    fock = None if reference.fock is None else BlockSparse.from_dense(reference.fock, rdm1.layout)
-    return Result(structure, level, rdm1, reference.cumulant, summary, fock)
+    return Result.of_dense(structure, level, reference.rdm1, reference.cumulant, summary, reference.fock)
 
 
 def _stored_result(attempt: Attempt) -> Result | None:

@@ -90,7 +90,7 @@ class EnergyFit:
 
     @classmethod
     def fit(cls, samples: Sequence[Energies]) -> EnergyFit:
-        samples = _thinned(samples)
+        samples = thinned(samples, MAX_ROWS)
         family = samples[0][0].family
         ties, join_ties = Ties(family), Ties(family)
         design = _stacked([_design(chain, distances, ties) for chain, distances, _ in samples])
@@ -218,8 +218,8 @@ def _stacked(parts: list[csr_array]) -> csr_array:
     return vstack(parts, format="csr")
 
 
-def _thinned(samples: Sequence[Energies]) -> list[Energies]:
-    """At most `MAX_ROWS` rows, taken from each sequence in turn."""
+def thinned(samples: Sequence[Energies], most: int) -> list[Energies]:
+    """At most so many rows, taken from each sequence in turn."""
     turns = sorted((row, number) for number, sample in enumerate(samples) for row in range(len(sample[2])))
-    counts = Counter(number for _, number in turns[:MAX_ROWS])
+    counts = Counter(number for _, number in turns[:most])
     return [(samples[n][0], samples[n][1][:count], samples[n][2][:count]) for n, count in counts.items()]

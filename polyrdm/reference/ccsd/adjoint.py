@@ -29,6 +29,10 @@ class Edge:
     index: Index = ...
 
 
+def _same(bar: np.ndarray) -> np.ndarray:
+    return bar
+
+
 class Tensor:
     """An array that remembers how it was computed."""
 
@@ -37,16 +41,16 @@ class Tensor:
         self.node = Node(value.shape, edges)
 
     def __add__(self, other: Tensor) -> Tensor:
-        return Tensor(self.value + other.value, Edge(self.node, np.asarray), Edge(other.node, np.asarray))
+        return Tensor(self.value + other.value, Edge(self.node, _same), Edge(other.node, _same))
 
     def __sub__(self, other: Tensor) -> Tensor:
-        return Tensor(self.value - other.value, Edge(self.node, np.asarray), Edge(other.node, np.negative))
+        return Tensor(self.value - other.value, Edge(self.node, _same), Edge(other.node, np.negative))
 
     def __rmul__(self, factor: float) -> Tensor:
         return Tensor(factor * self.value, Edge(self.node, lambda bar: factor * bar))
 
     def __getitem__(self, index: Index) -> Tensor:
-        return Tensor(self.value[index], Edge(self.node, np.asarray, index))
+        return Tensor(self.value[index], Edge(self.node, _same, index))
 
     def reshape(self, *shape: int) -> Tensor:
         before = self.value.shape
@@ -54,11 +58,11 @@ class Tensor:
 
     def transpose(self, *axes: int) -> Tensor:
         return Tensor(
-            self.value.transpose(axes), Edge(self.node, lambda bar: bar.transpose(np.argsort(axes)))
+            self.value.transpose(axes), Edge(self.node, lambda bar: bar.transpose(np.argsort(axes).tolist()))
         )
 
     def contiguous(self) -> Tensor:
-        return Tensor(np.ascontiguousarray(self.value), Edge(self.node, np.asarray))
+        return Tensor(self.value.astype(self.value.dtype, "C", copy=False), Edge(self.node, _same))
 
 
 def einsum(subscripts: str, left: Tensor, right: Tensor) -> Tensor:
@@ -75,7 +79,7 @@ def vdot(left: Tensor, right: Tensor) -> Tensor:
     """The sum of all products, accumulated in double precision."""
     x, y = left.value, right.value
     return Tensor(
-        np.asarray((x * y).sum(dtype=float)),
+        np.array(float((x * y).sum(dtype=float))),
         Edge(left.node, lambda bar: float(bar) * y),
         Edge(right.node, lambda bar: float(bar) * x),
     )
@@ -87,8 +91,8 @@ def transform(matrix: Tensor, tensor: Tensor, axis: int) -> Tensor:
 
     def pull_matrix(bar: np.ndarray) -> np.ndarray:
         if axis == x.ndim - 1:
-            return np.asarray(bar.reshape(-1, m.shape[0]).T @ x.reshape(-1, m.shape[1]))
-        return np.asarray((_stacked(bar, axis) @ _stacked(x, axis).mT).sum(axis=0))
+            return np.asarray(bar.reshape(-1, m.shape[0]).T @ x.reshape(-1, m.shape[1]), like=x)
+        return np.sum(_stacked(bar, axis) @ _stacked(x, axis).swapaxes(1, 2), axis=0)
 
     return Tensor(
         along(m, x, axis),
@@ -131,24 +135,20 @@ class Pullback:
 
     def __call__(self, *seeds: np.ndarray) -> list[np.ndarray]:
         bars = dict(zip(self._outputs, seeds, strict=True))
+        # A first term may be shared with other gradients, so it is copied before anything is added to it.
+        owned: set[int] = set()
         for number, (_, edges) in reversed(list(enumerate(self._steps))):
             bar = bars[number] if number in self._inputs else bars.pop(number)
             for source, pull, index in edges:
-                bars[source] = _accumulate(bars.get(source), pull(bar), index, self._steps[source][0])
+                term = pull(bar)
+                if source not in bars and index is ...:
+                    bars[source] = term
+                    continue
+                if source not in owned:
+                    shape = self._steps[source][0]
+                    bars[source] = (
+                        bars[source].copy() if source in bars else np.zeros_like(term, order="C", shape=shape)
+                    )
+                    owned.add(source)
+                bars[source][index] += term
         return [bars[number] for number in self._inputs]
-
-
-def _accumulate(
-    total: np.ndarray | None, term: np.ndarray, index: Index, shape: tuple[int, ...]
-) -> np.ndarray:
-    """Add to a gradient. A first term may be shared with other gradients, so it is kept read-only."""
-    if total is None and index is ...:
-        return np.broadcast_to(term, shape)
-    if total is None:
-        total = np.zeros(shape, term.dtype)
-    elif not total.flags.writeable:
-        if index is ...:
-            return np.asarray(np.add(total, term, order="C"))
-        total = total.copy()
-    total[index] += term
-    return total

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from itertools import product
+from types import ModuleType
 
 import numpy as np
-from pyscf import ao2mo
+from pyscf.data.elements import chemcore
 
 from polyrdm.reference.ccsd.adjoint import along
-from polyrdm.reference.ccsd.integrals import SINGLE, Integrals
+from polyrdm.reference.ccsd.integrals import SINGLE, Integrals, transformed
 from polyrdm.reference.ccsd.solver import Derivatives, solve
+from polyrdm.reference.ccsd.symmetry import adapted
 from polyrdm.reference.iteration import Log
+from polyrdm.reference.mean_field import MeanField
+from polyrdm.reference.scf import Solution
 from polyrdm.sparse import INDEX_SYMMETRIES, BlockSparse, Layout, Place, images
 from polyrdm.types import Floats
 
@@ -26,27 +30,36 @@ class Correlation:
     dropped_squares: float
 
 
-def active_integrals(fock: Floats, repulsion: Floats, orbitals: Floats, occupied: int) -> Integrals:
-    """From the atomic-orbital `fock` [m, m] and packed `repulsion`, for `orbitals` [m, active]."""
-    packed = ao2mo.incore.full(repulsion, orbitals).astype(SINGLE)
-    return Integrals(orbitals.T @ fock @ orbitals, packed, occupied)
+def active_integrals(
+    field: MeanField, solution: Solution, arrays: ModuleType = np
+) -> tuple[Integrals, Floats]:
+    """With their orbitals [m, active]."""
+    frozen = chemcore(field.mol) if field.level.frozen_core else 0
+    occupied = solution.filled - frozen
+    orbitals, irreps = adapted(field.mol, solution.fock, solution.orbitals[:, frozen:], occupied)
+    packed = arrays.asarray(transformed(field.take_repulsion(), orbitals))
+    return Integrals(orbitals.T @ solution.fock @ orbitals, packed, irreps, occupied), orbitals
 
 
-def correlate(integrals: Integrals, orbitals: Floats, layout: Layout, log: Log) -> Correlation:
-    """Run CCSD. The caller should keep no other reference to `integrals`, whose memory is needed again."""
+def correlate(
+    field: MeanField, solution: Solution, layout: Layout, log: Log, arrays: ModuleType = np
+) -> Correlation:
+    """Run CCSD on an HF solution, in the `arrays` of NumPy or CuPy. The field gives up its integrals."""
+    integrals, orbitals = active_integrals(field, solution, arrays)
     energy, derivatives = solve(integrals, log)
     del integrals
-    blocks = _CumulantBlocks(derivatives(), orbitals, layout)
+    blocks = _CumulantBlocks(derivatives(), arrays.asarray(orbitals), layout)
     del derivatives
 
+    on_host = getattr(arrays, "asnumpy", np.asarray)
     values, dropped = np.empty(layout.offsets[-1]), 0.0
     for place in Layout.band(layout.sizes, 4, None).index:
         block = blocks.at(place)
         if (number := layout.index.get(place)) is None:
             dropped += len(images(place)) * float(np.vdot(block, block))
         else:
-            values[layout.offsets[number] : layout.offsets[number + 1]] = block.ravel()
-    return Correlation(energy, blocks.rdm1, BlockSparse(layout, values), dropped)
+            values[layout.offsets[number] : layout.offsets[number + 1]] = on_host(block).ravel()
+    return Correlation(energy, on_host(blocks.rdm1), BlockSparse(layout, values), dropped)
 
 
 class _CumulantBlocks:
@@ -76,9 +89,9 @@ class _CumulantBlocks:
             first, *rest = ((p, q, r, s)[axis] for axis in axes)
             # Each of these transpositions is its own inverse.
             twice = twice + along(self._occupied[first], self._repulsion[:, *rest], 0).transpose(axes)
-        coulomb = np.multiply.outer(self.rdm1[p, q], self.rdm1[r, s])
-        exchange = np.multiply.outer(self.rdm1[p, s], self.rdm1[q, r]).transpose(0, 2, 3, 1)
-        return np.asarray((twice + exchange) / 2 - coulomb)
+        coulomb = self.rdm1[p, q, None, None] * self.rdm1[r, s]
+        exchange = self.rdm1[p, None, None, s] * self.rdm1[q, r, None]
+        return np.asarray((twice + exchange) / 2 - coulomb, like=coulomb)
 
     def _pair_blocks(self, pairs: np.ndarray, basis: np.ndarray) -> dict[Place, np.ndarray]:
         """[i, j, p, q] in the atomic-orbital basis, as [ij, p, q] for each pair of building blocks."""

@@ -4,12 +4,14 @@ This is the T1-transformed form of Koch and co-workers (Chem. Phys. Lett. 228, 2
 t[i, a, j, b], for i to a and j to b; as a matrix over (ia) and (jb) they are symmetric.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from polyrdm.reference.ccsd.adjoint import Edge, Node, Tensor, einsum, transform, vdot
 from polyrdm.reference.ccsd.integrals import SINGLE, Integrals
+from polyrdm.reference.ccsd.symmetry import Sectors
 
 ALL = slice(None)
 
@@ -31,7 +33,7 @@ class Equations:
 
 def equations(g: Integrals, t1: Tensor, t2: Tensor) -> Equations:
     o, v = g.o, g.v
-    identity = np.eye(g.occupied + g.virtual, dtype=SINGLE)
+    identity = np.asarray(np.eye(g.occupied + g.virtual), SINGLE, like=t1.value)
     filled, empty = Tensor(identity[o]), Tensor(identity[v])
     hole = filled + transform(empty.transpose(1, 0), t1, 1)
     particle = empty - einsum("ka,kp->ap", t1, filled)
@@ -57,8 +59,8 @@ def equations(g: Integrals, t1: Tensor, t2: Tensor) -> Equations:
     dressings = transform(virtual_fock, t2, 3) - transform(occupied_fock, t2, 0)
 
     direct, crossed = transform(particle, direct, 1), transform(particle, crossed, 1)
-    exchange = _ring(crossed, swapped, g.exchanged, -1)
-    coulomb = _ring(2 * direct - crossed, u, g.antisymmetrised, 1)
+    exchange = _ring(g.sectors, crossed, swapped, g.exchanged, -1)
+    coulomb = _ring(g.sectors, 2 * direct - crossed, u, g.antisymmetrised, 1)
     half = 0.5 * (coulomb - exchange) - exchange.transpose(0, 3, 2, 1) + dressings
     half += ladders.transpose(0, 2, 1, 3)
 
@@ -72,23 +74,28 @@ def symmetrised(x: Tensor) -> Tensor:
     return x + x.transpose(2, 3, 0, 1)
 
 
-def _ring(field: Tensor, doubles: Tensor, repulsion: Tensor, sign: int) -> Tensor:
+def _ring(sectors: Sectors, field: Tensor, doubles: Tensor, repulsion: Tensor, sign: int) -> Tensor:
     """(W + sign T G / 2) T, as matrices over (ia).
 
     T, G and the result's gradient are symmetric, and the gradient by T is symmetrised later.
     So both factors T are differentiated with one product.
     """
-    shape = doubles.value.shape
-    square = (shape[0] * shape[1],) * 2
-    t = doubles.value.reshape(square)
-    screening = t @ repulsion.value.reshape(square)
-    screening *= sign / 2
-    screened = field.value.reshape(square) + screening
-    product = screened @ t
-    screened += screening
+    ts, products, screened = sectors.split(doubles.value), [], []
+    for w, t, g in zip(sectors.split(field.value), ts, sectors.split(repulsion.value), strict=True):
+        screening = t @ g
+        screening *= sign / 2
+        screened.append(w + screening)
+        products.append(screened[-1] @ t)
+        screened[-1] += screening
+
+    def edge(source: Tensor, pull: Callable[..., np.ndarray], factors: list[np.ndarray]) -> Edge:
+        return Edge(
+            source.node, lambda bar: sectors.join(list(map(pull, sectors.split(bar), factors, strict=True)))
+        )
+
     return Tensor(
-        product.reshape(shape),
-        Edge(field.node, lambda bar: (bar.reshape(square) @ t).reshape(shape)),
-        Edge(doubles.node, lambda bar: (screened.T @ bar.reshape(square)).reshape(shape)),
-        Edge(repulsion.node, lambda bar: (sign / 2 * (t @ bar.reshape(square) @ t)).reshape(shape)),
+        sectors.join(products),
+        edge(field, np.matmul, ts),
+        edge(doubles, lambda bar, w: w.T @ bar, screened),
+        edge(repulsion, lambda bar, t: sign / 2 * (t @ bar @ t), ts),
     )

@@ -4,31 +4,53 @@ Indices i to l are occupied, a to d virtual, and p to s either. In (pq|rs), p an
 q and s destroy them. Real integrals do not care, but the 2-RDM is the derivative by them and does.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from pyscf import lib
+from pyscf import ao2mo, lib
 
 from polyrdm.reference.ccsd.adjoint import Edge, Tensor
-from polyrdm.types import Floats
+from polyrdm.reference.ccsd.symmetry import Sectors
+from polyrdm.types import Floats, Ints
 
 SINGLE = np.float32
+_ROWS_AT_ONCE = 32
+
+
+def transformed(repulsion: Floats, orbitals: Floats) -> np.ndarray:
+    """PySCF's packed (pq|rs), which is used up, in the `orbitals` [m, k], as [p >= q, r >= s]."""
+    repulsion = ao2mo.restore(4, repulsion, len(orbitals))
+    count = orbitals.shape[1] * (orbitals.shape[1] + 1) // 2
+    packed = np.empty((count, count), SINGLE)
+    for source, target in ((repulsion, repulsion[:, :count]), (repulsion.T[:count], packed)):
+        for start in range(0, len(source), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            target[rows] = lib.pack_tril(orbitals.T @ lib.unpack_tril(source[rows].copy()) @ orbitals)
+    return packed
 
 
 class Integrals:
     """The Fock matrix [p, q] and the repulsion of the active orbitals, the first `occupied` of them filled.
 
     `packed` is (pq|rs) as [p >= q, r >= s]. All blocks but the ladder's are cut from `source`, the node of
-    (kq|rs) as [k, q, r, s], so their gradients gather there.
+    (kq|rs) as [k, q, r, s], so their gradients gather there. Every array is made where `packed` lies.
     """
 
-    def __init__(self, fock: Floats, packed: np.ndarray, occupied: int) -> None:
+    def __init__(self, fock: Floats, packed: np.ndarray, irreps: Ints, occupied: int) -> None:
         size = len(fock)
         self.o, self.v, all_ = slice(occupied), slice(occupied, size), slice(None)
         self.occupied, self.virtual = occupied, size - occupied
-        self.fock = Tensor(fock.astype(SINGLE))
-        self.ladder = Ladder(packed, occupied, size)
+        self.fock = Tensor(np.asarray(fock, SINGLE, like=packed))
+        levels = self.fock.value.diagonal()
+        self.gaps = levels[self.v] - levels[self.o, None]
+        """The orbital energy differences, [i, a]."""
+        self.ladder = Ladder(packed, irreps, occupied)
+        self.sectors = Sectors(irreps, occupied, like=packed)
 
-        pairs = _pair_numbers(size)
-        g = Tensor(np.stack([packed[pairs[k]].take(pairs, axis=1) for k in range(occupied)]))
+        pairs = _pair_numbers(size, like=packed)
+        g = Tensor(np.empty_like(packed, shape=(occupied, size, size, size)))
+        for k in range(occupied):
+            g.value[k] = packed[pairs[k]].take(pairs, axis=1)
         self.source = g.node
         self.direct = g[all_, self.v].transpose(3, 2, 0, 1).contiguous()
         """(kc|pq) as [q, p, k, c]."""
@@ -44,6 +66,26 @@ class Integrals:
         """2 (kc|ld) - (kd|lc) as [k, c, l, d]."""
 
 
+class _Pairs(NamedTuple):
+    """The pairs of some orbitals, `first` >= `second`, whose product is of one irrep."""
+
+    orbitals: int
+    first: Ints
+    second: Ints
+
+    @classmethod
+    def of(cls, irreps: Ints, irrep: int, like: np.ndarray) -> _Pairs:
+        first, second = np.nonzero(np.tril(irreps[:, None] ^ irreps == irrep))
+        return cls(len(irreps), np.asarray(first, like=like), np.asarray(second, like=like))
+
+    def folded(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From [any, orbitals, orbitals], twice the even and the odd part, each [any, pairs]."""
+        rows = rows.reshape(len(rows), self.orbitals**2)
+        lower = rows.take(self.first * self.orbitals + self.second, axis=1)
+        upper = rows.take(self.second * self.orbitals + self.first, axis=1)
+        return lower + upper, lower - upper
+
+
 class Ladder:
     """The sum over c and d of (pc|qd) tau[i, j, c, d], the costliest term.
 
@@ -51,44 +93,39 @@ class Ladder:
     work. Elements with i < j are left zero and those with i = j halved, for the caller to symmetrise.
     """
 
-    def __init__(self, packed: np.ndarray, occupied: int, size: int) -> None:
-        self._size, self._virtual = size, size - occupied
-        pairs = _pair_numbers(size)[:, occupied:]
-        c, d = np.tril_indices(self._virtual)
-        self._even, self._odd = np.empty((2, len(packed), len(c)), SINGLE)
-        for p in range(size):
-            rows = slice(p * (p + 1) // 2, (p + 1) * (p + 2) // 2)
-            block = packed[pairs[p]].take(pairs[: p + 1], axis=1).transpose(1, 0, 2).reshape(p + 1, -1)
-            cd, dc = block.take(c * self._virtual + d, axis=1), block.take(d * self._virtual + c, axis=1)
-            self._even[rows], self._odd[rows] = (cd + dc) / 2, (cd - dc) / 2
+    def __init__(self, packed: np.ndarray, irreps: Ints, occupied: int) -> None:
+        numbers = _pair_numbers(len(irreps), like=packed)[:, occupied:]
+        self._sectors = []
+        for irrep in np.unique(irreps[:occupied, None] ^ irreps[:occupied]):
+            ij, cd, pq = (_Pairs.of(some, irrep, packed) for some in (*np.split(irreps, [occupied]), irreps))
+            even, odd = np.empty_like(packed, shape=(2, len(pq.first), len(cd.first)))
+            for p in range(len(irreps)):
+                rows = np.flatnonzero(pq.first == p)
+                block = packed[numbers[p]].take(numbers[pq.second[rows]], axis=1) / 2
+                even[rows], odd[rows] = cd.folded(block.transpose(1, 0, 2))
+            self._sectors.append((ij, cd, pq, even, odd))
 
     def __call__(self, tau: Tensor) -> Tensor:
-        even, odd, virtual = self._even, self._odd, self._virtual
-        return Tensor(
-            _pair_product(tau.value, even.T, odd.T, self._size),
-            Edge(tau.node, lambda bar: _pair_product(bar, even, odd, virtual)),
-        )
+        forward = [(ij, cd, pq, even.T, odd.T) for ij, cd, pq, even, odd in self._sectors]
+        back = [(ij, pq, cd, even, odd) for ij, cd, pq, even, odd in self._sectors]
+        return Tensor(_pair_product(tau.value, forward), Edge(tau.node, lambda bar: _pair_product(bar, back)))
 
 
-def _pair_product(x: np.ndarray, even: np.ndarray, odd: np.ndarray, size: int) -> np.ndarray:
-    occupied, _, inner, _ = x.shape
-    i, j = np.tril_indices(occupied)
-    c, d = np.tril_indices(inner)
-    rows = x[i, j].reshape(len(i), -1)
-    rows[i == j] /= 2
-    cd, dc = rows.take(c * inner + d, axis=1), rows.take(d * inner + c, axis=1)
-    plus = (cd + dc) * np.where(c == d, 0.5, 1).astype(SINGLE)
-    plus, minus = plus @ even, (cd - dc) @ odd
-
-    result = np.zeros((occupied, occupied, size, size), SINGLE)
-    pairs = _pair_numbers(size)
-    signs = np.sign(np.subtract.outer(range(size), range(size))).astype(SINGLE)
-    for first in range(occupied):
-        own = i == first
-        result[first, : first + 1] = plus[own].take(pairs, axis=1) + signs * minus[own].take(pairs, axis=1)
+def _pair_product(
+    x: np.ndarray, sectors: list[tuple[_Pairs, _Pairs, _Pairs, np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    size = sectors[0][2].orbitals
+    result = np.zeros_like(x, order="C", shape=(len(x), len(x), size, size))
+    for (_, i, j), inner, (_, p, q), even, odd in sectors:
+        plus, minus = inner.folded(x[i, j] / (1 + (i == j)).astype(SINGLE)[:, None, None])
+        plus /= (1 + (inner.first == inner.second)).astype(SINGLE)
+        plus, minus = plus @ even, minus @ odd
+        rows = np.zeros_like(plus, shape=(len(i), size * size))
+        rows[:, q * size + p], rows[:, p * size + q] = plus - minus, plus + minus
+        result[i, j] = rows.reshape(-1, size, size)
     return result
 
 
-def _pair_numbers(size: int) -> np.ndarray:
+def _pair_numbers(size: int, like: np.ndarray) -> np.ndarray:
     """[p, q]: where the pair lies in a packed lower triangle."""
-    return np.asarray(lib.square_mat_in_trilu_indices(size))
+    return np.asarray(lib.square_mat_in_trilu_indices(size), like=like)

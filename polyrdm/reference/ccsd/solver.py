@@ -11,8 +11,8 @@ from polyrdm.reference.ccsd.integrals import Integrals
 from polyrdm.reference.iteration import Diis, Log, not_converged
 
 MAX_ITERATIONS = 60
-TOLERANCE = 3e-6
-"""The length of the last step, over millions of amplitudes. The energy's error is of second order in it."""
+TOLERANCE, _LEAST_ORBITALS = 4e-7, 8
+"""The length of the last step, for each occupied orbital. The energy's error is of second order in it."""
 DIIS_SPACE = 6
 
 Amplitudes = tuple[np.ndarray, np.ndarray]
@@ -33,18 +33,18 @@ class Derivatives:
     tau: np.ndarray
 
 
-def solve(g: Integrals, log: Log) -> tuple[float, Callable[[], Derivatives]]:
-    """The correlation energy in hartree, and its derivatives, to be called once `g` has been let go."""
-    levels = g.fock.value.diagonal()
-    gaps = levels[g.v] - levels[g.o, None]
-
+def amplitudes(g: Integrals, log: Log) -> tuple[Tensor, Tensor]:
     def residuals(t1: np.ndarray, t2: np.ndarray) -> Amplitudes:
         result = equations(g, Tensor(t1), Tensor(t2))
         return result.singles.value, result.doubles.value
 
-    mp2 = np.zeros_like(gaps), -g.ovov.value / np.add.outer(gaps, gaps)
-    t1, t2 = map(Tensor, _iterate("amplitudes", residuals, mp2, gaps, log))
-    del mp2
+    t1, t2 = _iterate("amplitudes", residuals, (0 * g.gaps, -g.ovov.value / _pair_gaps(g)), g, log)
+    return Tensor(t1), Tensor(t2)
+
+
+def solve(g: Integrals, log: Log) -> tuple[float, Callable[[], Derivatives]]:
+    """The correlation energy in hartree, and its derivatives, to be called once `g` has been let go."""
+    t1, t2 = amplitudes(g, log)
     solution = equations(g, t1, t2)
     outputs, one = (solution.energy, solution.singles, solution.doubles), np.array(1.0)
     by_amplitudes = Pullback(outputs, (t1.node, t2.node))
@@ -53,35 +53,47 @@ def solve(g: Integrals, log: Log) -> tuple[float, Callable[[], Derivatives]]:
         singles, doubles = by_amplitudes(one, l1, l2)
         return singles, (doubles + doubles.transpose(2, 3, 0, 1)) / 2
 
-    first_order = 2 * t1.value, 2 * t2.value - t2.value.transpose(0, 3, 2, 1)
-    l1, l2 = _iterate("lambda equations", slopes, first_order, gaps, log)
-    energy = solution.energy.value + np.vdot(l1, solution.singles.value) + np.vdot(l2, solution.doubles.value)
+    l1, l2 = _iterate(
+        "lambda equations", slopes, (2 * t1.value, 2 * t2.value - t2.value.transpose(0, 3, 2, 1)), g, log
+    )
+    remainder = np.vdot(l1, solution.singles.value) + np.vdot(l2, solution.doubles.value)
     by_integrals, tau = Pullback(outputs, (g.fock.node, g.source, solution.ladder)), solution.tau
 
     def derivatives() -> Derivatives:
         fock, repulsion, ladder = by_integrals(one, l1, l2)
         return Derivatives(fock, repulsion, ladder, tau)
 
-    return float(energy), derivatives
+    return float(solution.energy.value) + float(remainder), derivatives
+
+
+def _pair_gaps(g: Integrals) -> np.ndarray:
+    return np.asarray(g.gaps[..., None, None] + g.gaps, like=g.gaps)
 
 
 def _iterate(
     name: str,
     residuals: Callable[[np.ndarray, np.ndarray], Amplitudes],
     guess: Amplitudes,
-    gaps: np.ndarray,
+    g: Integrals,
     log: Log,
 ) -> Amplitudes:
-    """The root of `residuals`, whose Jacobian is nearly the orbital energy differences `gaps` [i, a]."""
+    """The root of `residuals`, whose Jacobian is nearly the orbital energy differences."""
+    gaps, sectors = g.gaps, g.sectors
 
     def joined(singles: np.ndarray, doubles: np.ndarray) -> np.ndarray:
-        return np.concatenate([singles, doubles], axis=None)
+        return np.concatenate([part.ravel() for part in (singles, *sectors.split(doubles))])
 
     def split(vector: np.ndarray) -> Amplitudes:
-        return vector[: gaps.size].reshape(gaps.shape), vector[gaps.size :].reshape(gaps.shape * 2)
+        singles, *blocks = np.split(
+            vector, np.cumsum([gaps.size, *np.square(sectors.sizes[:-1])], dtype=int).tolist()
+        )
+        return singles.reshape(gaps.shape), sectors.join(
+            [b.reshape(n, n) for b, n in zip(blocks, sectors.sizes, strict=True)]
+        )
 
-    vector, differences = joined(*guess), joined(gaps, np.add.outer(gaps, gaps))
-    diis = Diis(DIIS_SPACE)
+    vector, differences = joined(*guess), joined(gaps, _pair_gaps(g))
+    del guess
+    diis, tolerance = Diis(DIIS_SPACE), TOLERANCE * max(len(gaps), _LEAST_ORBITALS)
     for iteration in range(1, MAX_ITERATIONS + 1):
         step = joined(*residuals(*split(vector))) / differences
         length = float(np.linalg.norm(step))
@@ -89,6 +101,6 @@ def _iterate(
         if not length < 1e3:
             break
         vector = diis.mix(vector - step, step) if length else vector
-        if length < TOLERANCE:
+        if length < tolerance:
             return split(vector)
-    raise not_converged(f"CCSD {name}", iteration, length, TOLERANCE)
+    raise not_converged(f"CCSD {name}", iteration, length, tolerance)
