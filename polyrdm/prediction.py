@@ -178,6 +178,7 @@ def predict_frames(
         sink.summary = {
             "n_orbitals": int(sizes.sum()),
             "n_electrons": n_electrons(structure, level),
+            "level": level.model_dump(),
             "purified": purified,
             "warnings": info.warnings,
             "conventions": conventions(level),

@@ -7,8 +7,8 @@ import numpy as np
 
 type Columns = dict[str, np.ndarray]
 
-OF_ALL_FRAMES = "n_orbitals", "n_electrons", "purified", "warnings", "conventions", "residues"
-_LEFT_OUT = "bond_orders", "least_sure", "worst_block", "dos", "level", "blocks", "by_pair"
+OF_ALL_FRAMES = "n_orbitals", "n_electrons", "level", "purified", "warnings", "conventions", "residues"
+_LEFT_OUT = "bond_orders", "least_sure", "worst_block", "dos", "blocks", "by_pair"
 
 
 def columns(summary: Mapping[str, Any]) -> Columns:

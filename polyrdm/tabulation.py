@@ -97,6 +97,7 @@ def run_trajectory(
         sink.summary = {
             "n_orbitals": size,
             "n_electrons": n_electrons(first, level),
+            "level": level.model_dump(),
             "warnings": model.info.warnings + spec.notes,
             "conventions": conventions(level),
             **residue_names(first),

@@ -113,15 +113,16 @@ class Submission:
         if isinstance(request, Subject):
             uploads = await run_in_threadpool(self._uploaded_bytes, request.ids) if request.ids else 0
             seconds += _SECONDS_A_BYTE * uploads + _SECONDS_A_MONOMER * (request.monomers or 0)
+        settings = self.service.store.settings
+        planned = partial(self.service.errands.run, seconds, _planned_apart, settings, request, plan)
         if self.path.startswith(COSTS_PATH):
-            return await self._cost(request, plan, seconds)
+            return Response(to_json((await planned()).cost), media_type="application/json")
         if seconds < SLIGHT:
             return self.answer(await run_in_threadpool(self.accept, request, plan))
-        identity, settings = self._identity(request), self.service.store.settings
+        identity = self._identity(request)
         if earlier := await run_in_threadpool(self._earlier, identity):
             return self.answer(earlier)
-        planned = await self.service.errands.run(seconds, _planned_apart, settings, request, plan)
-        return self.answer(await run_in_threadpool(self._add, planned, identity))
+        return self.answer(await run_in_threadpool(self._add, await planned(), identity))
 
     def accept[S: Spec](self, request: S, plan: Planner[S], attachment: str = "") -> Job:
         identity = self._identity(request, attachment)
@@ -135,12 +136,6 @@ class Submission:
             return await job_response(service, latest, 200 if latest.ended else 202)
 
         return Later(once_ended)
-
-    async def _cost[S: Spec](self, request: S, plan: Planner[S], seconds: float) -> Response:
-        planned = await self.service.errands.run(
-            seconds, _planned_apart, self.service.store.settings, request, plan
-        )
-        return Response(to_json(planned.cost), media_type="application/json")
 
     def _identity(self, request: Spec, attachment: str = "") -> str:
         return checksum(self.path, request, attachment) if self.key else ""

@@ -95,10 +95,16 @@ class AxialInfo(ModelInfo):
     def cost(self, frames: Frames, purified: bool) -> Cost:
         sizes = block_sizes(self.straight(frames.structure), self.level)
         elements = sizes.sum() * sizes.mean() * min(self.reach(purified) + 1, len(sizes))
-        if (reach := self.settings.cumulant_r_q) is not None:
-            elements += sizes.sum() * (sizes.mean() * min(reach + 1, len(sizes))) ** 3
+        reach, factored = self.settings.cumulant_r_q, Cost()
+        blocks = 0 if reach is None else len(sizes) * min(reach + 1, len(sizes)) ** 3
+        # In the order of a structure's own atoms, a factored cumulant has to be expanded.
+        if self.settings.factored and isinstance(frames.structure, Chain):
+            cores, records = self.environment_types * sizes.mean() ** 4, 40 * blocks * sizes.mean() ** 2
+            factored = Cost(1e-7 * cores + 1e-3 * blocks, int(20 * cores), int(cores + records))
+        else:
+            elements += blocks * sizes.mean() ** 4
         rate = 3e-7 if purified and not self.level.correlated else 5e-8
-        return Cost(0.002 + elements * rate, int(min(150 * elements, 1e9)), int(8 * elements))
+        return Cost(0.002 + elements * rate, int(min(150 * elements, 1e9)), int(8 * elements)) + factored
 
     def example(self) -> Chain:
         return Chain.build(

@@ -82,7 +82,8 @@ def _check_geometries(dataset: Dataset) -> None:
 
 
 def row_cost(dataset: Dataset, row: int) -> Cost:
-    return energy_cost(dataset.structure(row), dataset.level, dataset.cumulant_range)
+    reading = Cost(memory_bytes=dataset.reading_bytes)
+    return energy_cost(dataset.structure(row), dataset.level, dataset.cumulant_range) + reading
 
 
 def is_affordable(cost: Cost) -> bool:

@@ -96,7 +96,8 @@ class Course:
 
     def most_cost(self) -> Cost:
         """If the whole budget is spent. The earlier rounds' fits take about as long as the last."""
-        rows, costs = self._spec.max_references, [reference_cost(row, self.level) for row in self._chemistry]
+        rows, typical = self._spec.max_references, self._chemistry or self._known
+        costs = [reference_cost(row, self.level) for row in typical]
         fit = self.cost(rows)
         return fit + Cost(fit.seconds + rows * sum(cost.seconds for cost in costs) / max(len(costs), 1))
 

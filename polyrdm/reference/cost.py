@@ -43,12 +43,12 @@ def reference_cost(structure: Structure, level: Level, cumulant_range: int | Non
 
 
 def energy_cost(structure: Structure, level: Level, cumulant_range: int | None = None) -> Cost:
-    """For one `rdm_energy` or `fock_matrix`. Without a range, a cumulant is taken to hold every block."""
+    """For one `rdm_energy` or `fock_matrix`, beside the matrices' own memory. No range is every block."""
     size = _size(structure, level.covering(structure.species))
     cost = _mean_field_cost(size, level, cycles=1, fine_cycles=1)
     if level.correlated:
         elements = min(_cumulant_elements(structure, level, cumulant_range), 2 * size.pairs**2)
-        cost += _cost(seconds=1e-7 * elements, memory=8 * elements)
+        cost += _cost(seconds=1e-7 * elements)
     return cost
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from polyrdm.errors import InputError
 from polyrdm.hdf5 import open_hdf5, reading
 from polyrdm.structure.atoms import Residues, Structure
 from polyrdm.structure.ensemble import Ensemble
@@ -26,19 +27,25 @@ def store_ensemble(ensemble: Ensemble, path: Path) -> None:
         write_residues(file, structures[0].residues)
 
 
-def stored_ensemble(path: Path) -> Ensemble:
+def stored_ensemble(path: Path, start: int = 0, stop: int | None = None) -> Ensemble:
+    """Only the frames from `start` to `stop - 1` are read."""
     with open_hdf5(path, FORMAT, VERSION) as file, reading():
-        atoms, bonds = file["counts"][:].cumsum(axis=0)[:-1].T
+        starts = np.vstack([[0, 0], file["counts"][:].cumsum(axis=0)])
+        numbers = range(len(starts) - 1)[start:stop]
+        if not numbers:
+            raise InputError("row", f"it has no such frame; give 0 to {len(starts) - 2}")
+        atoms, bonds = starts[numbers.start : numbers.stop + 1].T
         parts = (
-            np.split(file["elements"][:].astype(str), atoms),
-            np.split(file["positions"][:], atoms),
-            np.split(file["bonds"][:].astype(int), bonds),
-        )
-        residues = read_residues(file)
-        structures = [
-            Structure(
-                names.tolist(), positions, bonds, residues if np.array_equal(names, parts[0][0]) else None
+            np.split(file[name][ends[0] : ends[-1]].astype(kind), ends[1:-1] - ends[0])
+            for name, ends, kind in (
+                ("elements", atoms, str),
+                ("positions", atoms, float),
+                ("bonds", bonds, int),
             )
+        )
+        residues, first = read_residues(file), file["elements"][: starts[1, 0]].astype(str)
+        structures = [
+            Structure(names.tolist(), positions, bonds, residues if np.array_equal(names, first) else None)
             for names, positions, bonds in zip(*parts, strict=True)
         ]
         return Ensemble(structures, *json.loads(file.attrs["cell"]))

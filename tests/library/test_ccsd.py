@@ -4,14 +4,16 @@ from functools import cache
 
 import numpy as np
 import pytest
-from pyscf import cc, gto, scf
+from pyscf import ao2mo, cc, gto, scf
 
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level
+from polyrdm.level.molecule import molecule
 from polyrdm.reference import run_reference
 from polyrdm.reference.ccsd import solver
+from polyrdm.reference.ccsd.symmetry import adapted
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
 
@@ -26,7 +28,18 @@ HYDROGEN = Family(
     nominal_distances=[["H", "H", 0.9]],
 )
 MINIMAL = Level(method="ccsd", basis="sto-3g")
+# The first rung is twisted out of every plane that the others have.
+SKEW = Family(
+    name="skew",
+    start="T",
+    repeat=["M"],
+    end="M",
+    blocks={"T": [["H", 0.4, 0.2, 0.1], ["H", -0.2, -0.2, 0]], "M": [["H", 0.4, 0, 0], ["H", -0.35, 0, 0]]},
+    nominal_distances=[["T", "M", 1.6], ["M", "M", 1.7]],
+)
 CASES = {
+    "no symmetry": (Chain.build(SKEW, 1), Level(method="ccsd", basis="6-31g")),
+    "four irreps": (Chain.build(builtin_families()["polyethylene"], 2), MINIMAL),
     "all-electron": (BUTANE, MINIMAL),
     "frozen core": (BUTANE, Level(method="ccsd", basis="sto-3g", frozen_core=True)),
     "fitted": (Chain.build(HYDROGEN, 2), Level(method="ccsd", basis="cc-pvdz", auxbasis="cc-pvdz-ri")),
@@ -59,6 +72,23 @@ def test_the_density_matrices_are_pyscfs_and_give_back_the_energy(case):
     np.testing.assert_allclose(reference.cumulant.dense(), cumulant, atol=3e-6)
     assert reference.dropped_squares == 0
     assert rdm_energy(chain, level, reference.rdm1, reference.cumulant) == pytest.approx(energy, abs=3e-7)
+
+
+@pytest.mark.parametrize(("case", "count"), [("no symmetry", 1), ("all-electron", 2), ("four irreps", 4)])
+def test_the_orbitals_are_sorted_by_the_symmetry_that_there_is(case, count):
+    chain, level = CASES[case]
+    solver = scf.RHF(molecule(chain, level)).run()
+    orbitals, irreps = adapted(solver.mol, solver.get_fock(), solver.mo_coeff, solver.mol.nelectron // 2)
+    repulsion = ao2mo.restore(1, ao2mo.full(solver.mol, orbitals), len(irreps))
+    pairs = irreps[:, None] ^ irreps
+    assert len(set(irreps)) == count
+    assert abs(repulsion[pairs[..., None, None] != pairs]).max(initial=0) < 1e-9
+
+
+def test_a_state_that_breaks_the_symmetry_is_given_none():
+    solver = scf.RHF(molecule(*CASES["one pair"])).run()
+    turned = solver.mo_coeff @ [[0.8, -0.6], [0.6, 0.8]]
+    assert adapted(solver.mol, solver.get_fock(), turned, 1)[1].tolist() == [0, 0]
 
 
 def test_a_linearly_dependent_basis_still_gives_back_the_energy():

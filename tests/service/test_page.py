@@ -158,6 +158,18 @@ def test_a_chain_is_edited_by_mouse_and_by_keyboard(page, service):
     until(lambda: page.evaluate(red, [1, 1]) > 240 and page.evaluate(red, [1, 1190]) < 100)
 
 
+@pytest.mark.parametrize("text", ["0", "-1.3", "", "1.3l"])
+def test_a_distance_that_cannot_be_used_stops_the_prediction(page, text):
+    page.goto("/#predict/polyethylene")
+    box(page, "Selected distance").fill(text)
+    press(page, "Predict")
+    expect(page.get_by_role("alert").filter(has_text=f"Distance 0: “{text}” is no")).to_have_count(2)
+    assert page.url.endswith("#predict/polyethylene")
+    box(page, "Selected distance").fill("1.3")
+    press(page, "Predict")
+    expect(figure(page, "n_electrons")).to_be_visible()
+
+
 def test_nothing_typed_is_lost(page):
     page.goto("/#predict/polyethylene")
     box(page, DISTANCES).fill(THIRTEEN)

@@ -10,7 +10,6 @@ from app.api.sending import send_json, send_of_result
 from app.api.service import TheService
 from models_store import catalog
 from models_store.files import StoredFile
-from polyrdm.errors import InputError
 from polyrdm.result.file import ResultFile
 from polyrdm.structure import Structure
 from polyrdm.structure.stored import stored_ensemble
@@ -54,9 +53,7 @@ async def get_atoms(id: Name, service: TheService, row: Row = 0) -> Response:
 
 
 def _of_upload(path: Path, row: int) -> AtomsView:
-    if row >= len(structures := stored_ensemble(path).structures):
-        raise InputError("row", f"it has no such frame; give 0 to {len(structures) - 1}")
-    return AtomsView.of(structures[row])
+    return AtomsView.of(stored_ensemble(path, row, row + 1).structures[0])
 
 
 def _of_result(path: Path, row: int) -> AtomsView:

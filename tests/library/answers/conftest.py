@@ -8,10 +8,8 @@ from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.family import Family, builtin_families
 from polyrdm.level import Level
-from polyrdm.level.molecule import block_sizes
 from polyrdm.reference import run_reference
 from polyrdm.result import Result
-from polyrdm.sparse import BlockSparse, Layout
 from polyrdm.training import train
 
 HF = Level(method="hf", basis="sto-3g", auxbasis="weigend")
@@ -51,8 +49,7 @@ def solved():
     def solve(family, monomers, **level):
         chain = Chain.build(FAMILIES[family], monomers)
         found = run_reference(chain.at(chain.sample(1, seed=1)[0]), Level(**level))
-        rdm1 = BlockSparse.from_dense(found.rdm1, Layout.band(block_sizes(chain, found.level), 2, None))
-        return Result(found.chain, found.level, rdm1, found.cumulant, {"energy": found.energy})
+        return Result.of_dense(found.chain, found.level, found.rdm1, found.cumulant, {"energy": found.energy})
 
     return solve
 

@@ -26,7 +26,6 @@ export const written = (rows) => rows.map((row) => row.map((distance) => Number(
 
 /** The rows of distances in a text, read as a table file is. A list in brackets, or a single column, is one row. */
 export async function readDistances(text, family, { monomers, nominal }) {
-  if (!text.trim()) return [nominal];
   const lines = text.replace(/[[\]]/g, "").trim().split(/\s*\n\s*/);
   const isColumn = nominal.length > 1 && lines.length > 1 && lines.every((line) => /^[\d.]+(,\d+)?$/.test(line));
   try {

@@ -1,6 +1,7 @@
 // Editing a chain's distances: by the bar under each join, or as text.
 
 import { useRef, useState } from "preact/hooks";
+import { refusal } from "./api.js";
 import { percent, typedNumber } from "./format.js";
 import { Note, Problem, Slider, html } from "./ui.js";
 
@@ -12,21 +13,21 @@ const ELEMENTS = {
 const OTHER = [1.3, "#c58ad6"];
 const [COS, SIN] = [Math.cos(0.45), Math.sin(0.45)];
 
-/** `set(join, distance)` is told of each edit. */
-export function Editor({ family, chain: { sequence, nominal }, distances, set }) {
-  const [chosen, choose] = useState(0);
+/**
+ * `set(join, distance)` is told of each edit. `typed` holds the selected `join`, and any `text` in its box,
+ * with the `distance` that it stood at then and the `error` that the text has.
+ */
+export function Editor({ family, chain: { sequence, nominal }, distances, set, typed, type }) {
   const [scrolled, scroll] = useState(0);
-  const [typed, type] = useState({});
   const dragging = useRef(false);
-  const join = Math.min(chosen, nominal.length - 1);
+  const join = Math.min(typed.join, nominal.length - 1);
   const last = Math.max(sequence.length - SHOWN_BLOCKS, 0);
   const first = Math.min(scrolled, last);
   const picture = sideView(family, sequence.slice(first, first + SHOWN_BLOCKS), distances.slice(first, first + SHOWN_BLOCKS - 1));
   const strainOf = (at) => distances[at] / nominal[at] - 1;
 
   function select(at) {
-    choose(at);
-    type({});
+    type({ join: at });
     scroll(Math.min(Math.max(first, at - SHOWN_BLOCKS + 2), at));
   }
   function grab(event, at) {
@@ -49,11 +50,13 @@ export function Editor({ family, chain: { sequence, nominal }, distances, set })
   }
   function enter({ target: { value: text } }) {
     try {
-      const distance = typedNumber(text.replace(",", "."), `distances[${join}]`);
-      if (distance > 0) set(join, distance);
-      type({ text, distance: distance > 0 ? distance : distances[join] });
+      const field = `distances[${join}]`;
+      const distance = typedNumber(text.replace(",", "."), field);
+      if (!(distance > 0)) throw refusal({ field, reason: `“${text}” is no length; give one above zero` });
+      set(join, distance);
+      type({ join, text, distance });
     } catch (error) {
-      type({ text, error, distance: distances[join] });
+      type({ join, text, error, distance: distances[join] });
     }
   }
 
@@ -66,7 +69,7 @@ export function Editor({ family, chain: { sequence, nominal }, distances, set })
       <rect ...${column} y=${HEIGHT / 2 - Math.max(rise, 0) - 1} height=${Math.abs(rise) + 2} class=${rise < 0 ? "negative" : "positive"} />`;
   };
   const pair = `Distance ${join}, from ${sequence[join]} to ${sequence[join + 1]}`;
-  const isTyped = Math.abs(typed.distance - distances[join]) < 1e-5;
+  const isTyped = stands(typed, distances);
   return html`
     ${picture.drawing}
     <svg class="strains" viewBox="0 0 ${WIDTH} ${HEIGHT}" tabindex="0" role="slider" aria-label="Strain of each join"
@@ -83,6 +86,9 @@ export function Editor({ family, chain: { sequence, nominal }, distances, set })
     <${Problem} error=${isTyped && typed.error} quiet />
     <${Note}>Drag a bar to stretch that join, or use the arrow keys.<//>`;
 }
+
+/** Whether the box still shows what was typed, which it does until the distance changes in another way. */
+export const stands = (typed, distances) => Math.abs(typed.distance - distances[typed.join]) < 1e-5;
 
 /** Balls and sticks seen from the side, and the x of each block's plane. */
 function sideView(family, sequence, distances) {

@@ -106,7 +106,9 @@ function Log({ job }) {
 
 /** Those that failed come first. Each row's own page has its log. */
 function Rows({ job }) {
-  const { last } = useLoaded([job.id, job.status], () => everything("jobs", job.id, "rows"), { again: () => (hasEnded(job) ? null : 3) });
+  // A longer list is asked for less often, so that watching costs the service the same at any size.
+  const again = (rows = []) => (hasEnded(job) ? null : Math.max(3, rows.length / 30));
+  const { last } = useLoaded([job.id, job.status], () => everything("jobs", job.id, "rows"), { again });
   const order = (row) => ["failed", "running", "queued", "cancelled", "succeeded"].indexOf(row.status);
   const failed = last?.filter((row) => row.status === "failed").length;
   return last?.length > 0 && html`

@@ -20,6 +20,7 @@ const FIGURES = {
   trace: ["Tr(DS)", "", fixed(6)],
   purified: ["Purified", "", (value) => (value ? "yes" : "no")],
   estimated_rmse: ["Estimated RMSE", "", number],
+  estimated_cumulant_rmse: ["That of the cumulant", "", number],
   energy: ["Energy", "Eh", fixed(6)],
   energy_rmse: ["Its expected error", "kcal/mol", (value) => number(KCAL_MOL * value)],
   local_energy: ["Local energy", "Eh", fixed(6)],

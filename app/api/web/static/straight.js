@@ -1,7 +1,8 @@
 // The controls for a straight chain of an axial model.
 
+import { useState } from "preact/hooks";
 import { chainOf, monomersFor, readDistances, written } from "./chain.js";
-import { Editor } from "./editor.js";
+import { Editor, stands } from "./editor.js";
 import { count, percent } from "./format.js";
 import { useDraft, useLoaded } from "./state.js";
 import { Box, Card, Field, Note, Problem, html } from "./ui.js";
@@ -15,6 +16,7 @@ const SIGMA = 0.05;
 export function useStraight(model, families) {
   const family = families.find(({ name }) => name === model.family);
   const [drafts, changeAll] = useDraft("chains", {});
+  const [typed, type] = useState({ join: 0 });
   if (!family) {
     useLoaded(null, () => null); // Hooks must come in one order, whatever the model.
     return {};
@@ -39,7 +41,7 @@ export function useStraight(model, families) {
   const rows = known || loaded.value;
 
   return {
-    family, draft, change, chain,
+    family, draft, change, chain, typed, type,
     rows: rows && stretched(rows),
     error: fault ?? loaded.error,
     replace: (rows, more) =>
@@ -48,6 +50,7 @@ export function useStraight(model, families) {
     async fields() {
       if (fault) throw fault;
       const rows = stretched(await read());
+      if (typed.error && stands(typed, rows[0])) throw typed.error;
       const geometry = rows.length > 1 ? { conformations: rows } : draft.text.trim() || draft.strain ? { distances: rows[0] } : {};
       return { monomers: chain.monomers, ...geometry };
     },
@@ -68,12 +71,12 @@ export function StraightControls({ straight: { draft, change, chain, replace }, 
     </div>`;
 }
 
-export function StraightCard({ straight: { family, draft, change, chain, rows, error, replace } }) {
+export function StraightCard({ straight: { family, draft, change, chain, rows, error, replace, typed, type } }) {
   const set = (join, distance) => replace(rows.with(0, rows[0].with(join, distance)));
   const length = rows?.[0].reduce((sum, distance) => sum + distance);
   return html`
     <${Card} title="Chain" beside=${length && html`<output>${length.toFixed(2)} Å long</output>`}>
-      ${chain && rows && html`<${Editor} family=${family} chain=${chain} distances=${rows[0]} set=${set} />`}
+      ${chain && rows && html`<${Editor} family=${family} chain=${chain} distances=${rows[0]} set=${set} typed=${typed} type=${type} />`}
       ${rows?.length > 1 && html`<${Note}>This is the first of ${count(rows.length, "conformation")}.<//>`}
       <${Field} label="Distances, in ångström">
         <textarea rows="2" spellcheck=${false} value=${draft.text} onInput=${({ target }) => change({ text: target.value, isOwn: false })}

@@ -117,9 +117,8 @@ export function shown(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "number") return number(value);
   if (typeof value === "string" || isValidElement(value)) return value;
-  const entries = Array.isArray(value)
-    ? value.map((item) => () => shown(item))
-    : Object.entries(value).map(([name, item]) => () => html`${name} ${shown(item)}`);
+  const entries = Object.entries(value);
+  const entry = ([name, item], at) => [at > 0 && ", ", !Array.isArray(value) && `${name} `, shown(item)];
   const rest = entries.length > 12 && ` and ${number(entries.length - 12)} more`;
-  return html`<span>${entries.slice(0, 12).map((entry, at) => [at > 0 && ", ", entry()])}${rest}</span>`;
+  return html`<span>${entries.slice(0, 12).map(entry)}${rest}</span>`;
 }
