@@ -1,10 +1,9 @@
-"""Score the default and the paper's CCSD models on the datasets that `ccsd_data` computes.
+"""Score CCSD models on the data that `ccsd_data` computes. Trained models are kept in the same folder.
 
 python -m benchmarks.ccsd_accuracy FOLDER
 """
 
 import argparse
-import resource
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,66 +11,69 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.linalg import eigvalsh, sqrtm
 
+from benchmarks.ccsd_data import DATASETS, ENERGIES
 from benchmarks.report import header, row
 from polyrdm.dataset import Dataset
-from polyrdm.evaluation import evaluate
+from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
+from polyrdm.models import load_model
 from polyrdm.prediction import predict
 from polyrdm.requests import TrainingSpec
 from polyrdm.result import Result
-from polyrdm.sparse import BlockSparse, Layout
-from polyrdm.sparse.natural_orbitals import natural_orbitals
 from polyrdm.training import train
-from tests.service.harness import Service, succeeded
+from tests.service.harness import Service
 
-# Forty rows determine the paper's least squares only with a smaller descriptor than its own.
-REDUCED_PAPER = TrainingSpec(method="paper", settings={"quadratic_spread": 1, "cubic_spread": 0})
+SHIPPED = "polyethylene-ccsd"
+TRAINED = {
+    "one-length": (["pe5-sto3g-train"], TrainingSpec()),
+    "two-lengths": (["pe4-sto3g-train", "pe5-sto3g-train"], TrainingSpec(max_conformations=30)),
+}
 CASES = [
-    ("pe5-sto3g-train", "pe6-sto3g-test", {"default": TrainingSpec(), "paper's, fewer terms": REDUCED_PAPER}),
-    ("pe3-631gs-train", "pe3-631gs-test", {"default": TrainingSpec()}),
+    *((model, test) for model in TRAINED for test in ("pe6-sto3g-test", "pe9-sto3g-test")),
+    *((SHIPPED, test) for test in ("pe4-631gs-test", "pe6-631gs-test")),
 ]
 
 
-def accuracy(folder):
-    titles = (
-        "Energy RMSE, kcal/mol",
-        "1-RDM RMSE",
-        "Cumulant RMSE",
-        "Contraction residual",
-        "2-RDM trace RMSE",
-    )
-    header(
-        "Training",
-        "Model",
-        "Test",
-        *titles,
-        "Occupations",
-        "Model, MB",
-        "One stored row, MB",
-        "Peak so far, GB",
-    )
-    for training, testing, specs in CASES:
-        with Dataset(folder / f"{training}.h5") as data, Dataset(folder / f"{testing}.h5") as test:
-            for label, spec in specs.items():
-                model, path = train([data], spec), folder / f"model-{training}-{spec.method}.h5"
-                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-                model.save(path)
-                found, result = evaluate(model, test, energies=len(test)), predict(model, test.chain(0))
-                occupations = natural_orbitals(result.rdm1.dense(), result.molecule().intor("int1e_ovlp"))[0]
-                row(
-                    *(
-                        training,
-                        label,
-                        testing,
-                        found.energy_rmse_kcal_mol,
-                        found.rdm1_rmse,
-                        found.cumulant_rmse,
-                    ),
-                    *(found.contraction_residual, found.rdm2_trace_rmse),
-                    f"{occupations.min():.7f} to {occupations.max():.7f}",
-                    path.stat().st_size / 1e6,
-                    (folder / f"{training}.h5").stat().st_size / 1e6 / len(data),
-                    peak,
-                )
+def model_of(folder, name):
+    if name == SHIPPED:
+        return load_model(name)
+    if not (path := folder / f"model-{name}.h5").exists():
+        names, spec = TRAINED[name]
+        train([Dataset(folder / f"{name}.h5") for name in names], spec).save(path)
+    return load_model(path)
+
+
+def errors(folder, model, test):
+    """For each row, in hartree: the energy's error, its estimate and its correction. Then any RMSEs."""
+    dataset = Dataset(folder / f"{test}.h5") if test in DATASETS else None
+    energies = dataset.energies if dataset else np.loadtxt(folder / f"{test}.txt", ndmin=1)
+    for number, chain in enumerate((DATASETS | ENERGIES)[test].chains):
+        result = predict(model, chain, properties=["energy"])
+        summary, size, tensors = result.summary, result.summary["n_orbitals"], []
+        if dataset:
+            squares = (
+                result.cumulant.squared_distance(dataset.cumulant(number)) + dataset.dropped_squares[number]
+            )
+            rdm1_rmse = np.linalg.norm(result.rdm1.dense() - dataset.rdm1(number)) / size
+            tensors = [rdm1_rmse, np.sqrt(squares) / size**2, summary["estimated_cumulant_rmse"]]
+        yield (
+            summary["energy"] - energies[number],
+            summary["energy_rmse"],
+            summary["energy_correction"],
+            *tensors,
+        )
+
+
+def accuracy(folder, only=None):
+    energies = "Energy RMSE, kcal/mol", "Without the correction", "Largest error over `energy_rmse`"
+    header("Model", "Test", "Rows", *energies, "1-RDM RMSE", "Cumulant RMSE", "Its estimate")
+    for name, test in [case for case in CASES if only in (None, case[0])]:
+        error, estimate, correction, *tensors = np.transpose([*errors(folder, model_of(folder, name), test)])
+        found = (KCAL_MOL_PER_HARTREE * rms(values) for values in (error, error - correction))
+        row(name, test, len(error), *found, float(max(abs(error) / estimate)), *map(rms, tensors))
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def lowest_eigenvalues(result):
@@ -90,24 +92,22 @@ def lowest_eigenvalues(result):
 
 
 def representability(folder):
-    header("PE-5/STO-3G, a row left out of training", "Lowest of P", "Q", "G")
-    with Dataset(folder / "pe5-sto3g-train.h5") as data:
-        last = len(data) - 1
-        model, chain = train([data], TrainingSpec(max_conformations=last)), data.chain(last)
-        rdm1 = BlockSparse.from_dense(data.rdm1(last), Layout.band(data.parts[0].sizes, 2, None))
-        row("CCSD", *lowest_eigenvalues(Result(chain, data.level, rdm1, data.cumulant(last))))
-        row("Predicted", *lowest_eigenvalues(predict(model, chain)))
+    header("PE-5/STO-3G, a test row", "Lowest of P", "Q", "G")
+    with Dataset(folder / "pe5-sto3g-test.h5") as data:
+        chain = data.chain(0)
+        row(
+            "CCSD",
+            *lowest_eigenvalues(Result.of_dense(chain, data.level, data.rdm1(0), data.cumulant(0), {})),
+        )
+        row("Predicted", *lowest_eigenvalues(predict(model_of(folder, "one-length"), chain)))
 
 
 def length(folder):
     header("Chain, over HTTP", "Predicted, s", "Downloaded, s", "Size, MB", "2-RDM trace error")
     with TemporaryDirectory(dir=folder) as scratch, Service(Path(scratch)) as service:
-        with (folder / "pe5-sto3g-train.h5").open("rb") as file:
-            succeeded(service.upload("pe5", file).json())
-        service.run("/v1/models", name="ccsd", datasets=["pe5"])
-        for monomers in (12, 25, 50, 100):
+        for monomers in (12, 12, 25, 50, 100):
             start = time.perf_counter()
-            job = service.run("/v1/predictions", model="ccsd", monomers=monomers)
+            job = service.run("/v1/predictions", model=SHIPPED, monomers=monomers)
             predicted = time.perf_counter()
             with service.http.stream("GET", f"/v1/jobs/{job['id']}/rdm2?format=h5") as response:
                 size = sum(map(len, response.raise_for_status().iter_raw()))

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.ccsd_accuracy import REDUCED_PAPER
 from benchmarks.report import header, row
 from polyrdm import analysis
 from polyrdm.analysis.pictures import draw
@@ -36,6 +35,8 @@ from polyrdm.requests import TrainingSpec
 from polyrdm.training import train
 
 PAPER = TrainingSpec(method="paper")
+# Forty rows determine the paper's least squares only with a smaller descriptor than its own.
+REDUCED_PAPER = TrainingSpec(method="paper", settings={"quadratic_spread": 1, "cubic_spread": 0})
 TRAINED = {
     "paper-pe7": ("pe7-train", PAPER),
     "paper-pa3": ("pa3-train", PAPER),

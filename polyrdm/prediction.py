@@ -216,12 +216,13 @@ def _properties(
 
 def _correlated_error(model: Model, result: Result, found: float) -> float:
     """No equation measures it, so it is the distance from a second opinion, with that opinion's own error."""
-    local: dict[str, Any] = {}
+    chain, local = model.info.straight(result.structure), dict[str, Any]()
     with suppress(InputError):
-        local = local_energy(model.info.straight(result.structure), model.energy)
+        local = local_energy(chain, model.energy)
     if local.get("local_energy") is not None:
         return hypot(found - local["local_energy"], local["local_energy_rmse"])
-    purified = result.summary["purified"]
-    pure = result if purified else predict(model, result.structure, purify=True, extrapolate=True)
-    second = found if purified else energy(pure)["energy"]
-    return hypot(found - second, outermost_energy(pure), local.get("local_energy_rmse", 0))
+    is_pure = result.summary["purified"] and chain is result.structure
+    pure = result if is_pure else predict(model, chain, purify=True, extrapolate=True)
+    second = found if is_pure else energy(pure)["energy"]
+    doubts = pure.summary.get("energy_correction_rmse", 0), local.get("local_energy_rmse", 0)
+    return hypot(found - second, outermost_energy(pure), *doubts)

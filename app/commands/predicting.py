@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from polyrdm.model import Model
 
 _MODEL = (
-    "MODEL is a shipped model (flexible, polyethylene, polyamide, polyproline2) or a model file, which need "
+    "MODEL is a shipped model (flexible, polyethylene, polyethylene-ccsd, polyamide, polyproline2) "
+    "or a model file, which need "
     "no service, or the name of a model on the service."
 )
 

@@ -5,13 +5,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from polyrdm.axial.calibration import ENERGY_UNIT, Calibration, Carriers, counted
-from polyrdm.axial.energy.model import Energies, EnergyFit, thinned
+from polyrdm.axial.calibration import ENERGY_UNIT, Calibration, Carriers, at_length, counted
+from polyrdm.axial.coverage import serves
+from polyrdm.axial.energy.model import EnergyFit, thinned
 from polyrdm.axial.model import AxialModel
 from polyrdm.axial.overlap import overlap
 from polyrdm.axial.sources import Source
 from polyrdm.chain import Chain
-from polyrdm.errors import CalculationError
+from polyrdm.errors import CalculationError, InputError
+from polyrdm.level import Level
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
 from polyrdm.sparse.natural_orbitals import nearest_idempotent
@@ -19,43 +21,71 @@ from polyrdm.structure import Frames
 from polyrdm.types import Floats
 
 _MOST_ROWS = 60
+_BEYOND = 6
+"""Building blocks."""
 _WEAKEST_CARRIERS = 0.01
 """Hartree. A building block of one orbital has no neutral density."""
 
 
-def measured_rows(sources: Sequence[Source]) -> list[Energies]:
-    """Those whose energy is computed, which takes a tenth as long as their CCSD or so."""
-    return thinned([(s.chain, s.distances, s.part.energies[: s.count]) for s in sources], _MOST_ROWS)
+class Calibrating:
+    """Each energy that it computes takes about a tenth as long as that chain's CCSD."""
 
-
-def calibration(
-    model: AxialModel, sources: Sequence[Source], rows: Sequence[Energies], tick: Callable[[], None]
-) -> Calibration:
-    longest = max(sources, key=lambda source: len(source.chain))
-    return Calibration(_missing_energy(model, rows, tick), _squares(model, longest))
-
-
-def _missing_energy(
-    model: AxialModel, rows: Sequence[Energies], tick: Callable[[], None]
-) -> EnergyFit | None:
-    """None if a row cannot be purified, or the rows are too few."""
-    if not rows or min(Carriers(chain, model.level).strength for chain, *_ in rows) < _WEAKEST_CARRIERS:
-        return None
-
-    def energy(chain: Chain) -> float:
-        rdm1, cumulant = _predicted(model, chain, purified=True)
-        tick()
-        return rdm_energy(chain, model.level, rdm1.dense(), cumulant)
-
-    with suppress(CalculationError):
-        fit = EnergyFit.fit(
-            [
-                (chain, distances, (energies - [energy(chain.at(row)) for row in distances]) / ENERGY_UNIT)
-                for chain, distances, energies in rows
-            ]
+    def __init__(self, sources: Sequence[Source], level: Level, with_energy: bool) -> None:
+        self._longest = max(sources, key=lambda source: len(source.chain))
+        rows = [(source.chain, source.distances, source.part.energies[: source.count]) for source in sources]
+        carried = with_energy and all(
+            Carriers(chain, level).strength > _WEAKEST_CARRIERS for chain, *_ in rows
         )
-        return None if fit.rmse is None else fit
-    return None
+        self._rows = thinned(rows, _MOST_ROWS) if carried else []
+        self._ladder = _ladder([chain for chain, *_ in self._rows])
+        self.chains = [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
+        """One for each energy."""
+
+    def run(self, model: AxialModel, tick: Callable[[], None]) -> Calibration:
+        """It gives no energy back if a row cannot be purified, or the rows are too few."""
+        squares = _squares(model, self._longest)
+
+        def energy(chain: Chain) -> float:
+            rdm1, cumulant = _predicted(model, chain, purified=True)
+            tick()
+            return rdm_energy(chain, model.level, rdm1.dense(), cumulant)
+
+        with suppress(CalculationError, InputError):
+            if self._rows and model.energy_fit.rmse is not None:
+                by_length, samples = self._by_length(model, energy), []
+                for chain, distances, energies in self._rows:
+                    lacking = energies - [energy(chain.at(row)) for row in distances]
+                    samples.append(
+                        (chain, distances, (lacking - at_length(by_length, len(chain))) / ENERGY_UNIT)
+                    )
+                if (missing := EnergyFit.fit(samples)).rmse is not None:
+                    return Calibration(missing, by_length, squares)
+        return Calibration(None, np.empty((2, 0)), squares)
+
+    def _by_length(self, model: AxialModel, energy: Callable[[Chain], float]) -> Floats:
+        """What truncation takes is linear in the length only once a chain is twice as long as the range.
+
+        The true energy is linear much sooner, so beyond the training chains the local energy stands for it.
+        """
+        served = [chain for chain in self._ladder if serves(model.info, chain.sequence)]
+        known = [(chain, model.energy_fit.surface(chain).nominal_energy) for chain in served]
+        fixed = [(chain, true) for chain, true in known if true is not None]
+        if len(fixed) < 2:
+            return np.empty((2, 0))
+        return np.transpose([(len(chain), true - energy(chain)) for chain, true in fixed])
+
+
+def _ladder(trained: Sequence[Chain]) -> list[Chain]:
+    """Regular nominal chains, from the shortest in training to some beyond the longest."""
+    if len(lengths := {len(chain) for chain in trained}) < 2:
+        return []
+    family, period = trained[0].family, len(trained[0].family.repeat)
+    repeats = range((min(lengths) - 2) // period, (max(lengths) - 2 + max(_BEYOND, period)) // period + 1)
+    ladder = []
+    for count in repeats:
+        with suppress(InputError):
+            ladder.append(Chain.build(family, family.monomers_in_caps + count * family.monomers_per_repeat))
+    return ladder
 
 
 def _squares(model: AxialModel, source: Source) -> Floats:

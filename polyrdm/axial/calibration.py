@@ -31,10 +31,12 @@ ENERGY_UNIT = 0.01
 class Calibration:
     """`missing` is the fit of that energy, or None if the model does not give it back.
 
+    It adds to `by_length`, [2, any]: some numbers of blocks, and what a nominal chain of each lacks.
     `squares` [3] are the cumulant's squared errors, for each of the things that `counted` counts.
     """
 
     missing: EnergyFit | None
+    by_length: Floats
     squares: Floats
 
     def energy(self, info: AxialInfo, chain: Chain) -> tuple[float, float]:
@@ -45,20 +47,32 @@ class Calibration:
             surface = fit.surface(chain)
             strain, error = surface(chain.distances)[0], surface.error(chain.distances)
             if surface.nominal_energy is not None:
-                return ENERGY_UNIT * (surface.nominal_energy + strain), ENERGY_UNIT * error
+                fitted = ENERGY_UNIT * (surface.nominal_energy + strain)
+                return at_length(self.by_length, len(chain)) + fitted, ENERGY_UNIT * error
         # One length cannot tell rounding, which costs all blocks alike, from truncation, which spares some.
         now, then = counted(info, chain)[:2], counted(info, trained)[:2]
         guesses = (fit.surface(trained).nominal_energy or 0.0) * now[then > 0] / then[then > 0]
-        return ENERGY_UNIT * float(guesses.mean() + strain), ENERGY_UNIT * hypot(error, np.ptp(guesses))
+        fitted = ENERGY_UNIT * float(guesses.mean() + strain)
+        return at_length(self.by_length, len(chain)) + fitted, ENERGY_UNIT * hypot(error, np.ptp(guesses))
 
     def save(self, group: h5py.Group) -> None:
-        group["squares"] = self.squares
+        group.update(by_length=self.by_length, squares=self.squares)
         if self.missing:
             self.missing.save(group.create_group("missing"))
 
     @classmethod
     def load(cls, group: h5py.Group) -> Calibration:
-        return cls(EnergyFit.load(group["missing"]) if "missing" in group else None, group["squares"][:])
+        missing = EnergyFit.load(group["missing"]) if "missing" in group else None
+        return cls(missing, group["by_length"][:], group["squares"][:])
+
+
+def at_length(by_length: Floats, blocks: int) -> float:
+    """Straight lines join the entries, and the last goes on."""
+    if not by_length.size:
+        return 0.0
+    lengths, energies = by_length
+    slope = (energies[-1] - energies[-2]) / (lengths[-1] - lengths[-2])
+    return float(np.interp(blocks, lengths, energies) + slope * max(blocks - lengths[-1], 0))
 
 
 def counted(info: AxialInfo, chain: Chain) -> Floats:

@@ -134,17 +134,15 @@ class AxialStream:
             rdm1 = with_electron_count(rdm1, metric, n_electrons(chain, level))
         yield "rdm1", rdm1
 
-        pieces = self._cumulant(row)
+        contraction = Contraction(rdm1, metric, reach)
+        for piece in self._cumulant(row):
+            contraction.add(piece)
+            if not self._purified:
+                yield "cumulant", piece
         if self._purified:
             # The correction depends on the whole cumulant, which is too large to keep: assemble it twice.
-            before = Contraction(rdm1, metric, reach)
-            for piece in pieces:
-                before.add(piece)
-            pieces = self._with_energy(row, before.corrected(self._cumulant(row)))
-        contraction = Contraction(rdm1, metric, reach)
-        for piece in pieces:
-            contraction.add(piece)
-            yield "cumulant", piece
+            for piece in self._with_energy(row, contraction.corrected(self._cumulant(row))):
+                yield "cumulant", piece
         self.summaries[row] |= {
             "trace": trace(rdm1, metric),
             "rdm2_trace": contraction.rdm2_trace(),
@@ -168,19 +166,25 @@ class AxialStream:
     def _cumulant(self, row: int) -> Iterator[BlockSparse]:
         assembler, count = self._assemblers["cumulant"], len(self._chain)
         geometry = Geometry.of(self._chain, self._geometry.distances[row : row + 1])
-        per_block = int(self._sizes.max()) ** 4 * (assembler.reach + 1) ** 3
-        blocks, zeros, squares = 0, 0, 0.0
+        per_block = (
+            int(self._sizes.max()) ** (2 if self._info.settings.factored else 4) * (assembler.reach + 1) ** 3
+        )
+        blocks, zeros, lacking, squares = 0, 0, 0, 0.0
         for core in windows(count, int(np.clip(_CUMULANT_ELEMENTS // per_block, 1, 12))):
             stretch = widened(core, 0, assembler.reach, count)
             assembly = assembler.assemble(geometry, stretch, core)
             blocks += _distinct_blocks(assembly.layout) + _distinct_blocks(assembly.unmatched)
             zeros += _distinct_blocks(assembly.unmatched)
+            a, b, c, d = assembly.unmatched.places.T
+            lacking += int(np.sum((a == b) & (c == d)))
             squares += assembly.variances[0] @ assembly.layout.copies
             if len(assembly.layout.places):
                 yield self._in_chain(assembly.tensor(0), stretch)
         self.summaries[row] |= {"cumulant_blocks": blocks, "zero_cumulant_blocks": zeros}
         if self._calibration:
-            squares += float(self._calibration.squares @ counted(self._info, self._chain))
+            squares += float(
+                self._calibration.squares @ (counted(self._info, self._chain) + np.array([0, 0, lacking]))
+            )
             self.summaries[row]["estimated_cumulant_rmse"] = float(np.sqrt(squares) / self._sizes.sum() ** 2)
 
     def _in_chain(self, piece: BlockSparse, stretch: range) -> BlockSparse:

@@ -41,14 +41,18 @@ class Contraction:
         self._layouts: list[Layout] = []
 
     def add(self, piece: BlockSparse) -> None:
-        residual, layout = self._residual.matrix, piece.layout
+        layout = piece.layout
         self._layouts.append(Layout(layout.sizes, layout.places))
-        for (p, q, r, s), terms, copies in zip(
-            layout.regions, piece.contractions(self._overlap.matrix), layout.copies, strict=True
-        ):
-            for (rows, columns), term in zip(((p, q), (r, s)), terms, strict=True):
-                residual[rows, columns] -= term * (copies / 4)
-                residual[columns, rows] -= term.T * (copies / 4)
+        for number, terms in enumerate(piece.contractions(self._overlap.matrix)):
+            self._count(layout, number, terms)
+
+    def _count(self, layout: Layout, number: int, terms: tuple[Floats, Floats]) -> None:
+        """Take a stored block's contractions, over rs and over pq, from the residual."""
+        residual, (p, q, r, s) = self._residual.matrix, layout.regions[number]
+        for (rows, columns), term in zip(((p, q), (r, s)), terms, strict=True):
+            term = term.reshape(residual[rows, columns].shape) * (layout.copies[number] / 4)
+            residual[rows, columns] -= term
+            residual[columns, rows] -= term.T
 
     def rmse(self) -> float:
         """Of the residual, over every element of the dense matrix."""
@@ -69,7 +73,9 @@ class Contraction:
                 zip(layout.regions, _shares(layout.places), strict=True)
             ):
                 left = share * np.column_stack([change[p, q].ravel(), overlap[p, q].ravel()])
-                yield number, left, np.array([overlap[r, s].ravel(), change[r, s].ravel()])
+                right = np.array([overlap[r, s].ravel(), change[r, s].ravel()])
+                self._count(layout, number, (left @ (right @ right[0]), overlap[p, q].ravel() @ left @ right))
+                yield number, left, right
 
         for piece in pieces:
             piece.add_products(products(piece.layout))

@@ -1,6 +1,7 @@
 """Training an axial model."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -9,7 +10,7 @@ import numpy as np
 from pyscf import lib
 
 from polyrdm.axial.assembly import Assembler, Geometry
-from polyrdm.axial.calibrating import calibration, measured_rows
+from polyrdm.axial.calibrating import Calibrating
 from polyrdm.axial.decay import MAX_REACH, Decay
 from polyrdm.axial.descriptor import Descriptor
 from polyrdm.axial.diagnosis import diagnosed
@@ -79,7 +80,7 @@ class AxialTraining:
         self.scheme = Scheme.of(settings, self.family, lengths)
         self.longest_reach = min(max(lengths) - 1, MAX_REACH)
         self.cumulant_reach = min(_cumulant_reach(datasets, settings.cumulant_r_q), self.longest_reach)
-        self._measured = measured_rows(self.sources) if self.split else []
+        self._calibrating = Calibrating(self.sources, self.level, with_energy=self.split)
         if self.method == "paper":
             self._check_determined()
 
@@ -96,11 +97,10 @@ class AxialTraining:
         memory = sum(source.cost.memory_bytes for source in self.sources) + _MOST_THREADS * a_thread
         places = max(len(source.chain) for source in self.sources) ** (3 if self.level.correlated else 2)
         seconds = 1 + 0.02 * places + 2e-6 * samples * min(elements, 10**4)
-        energies = (
-            energy_cost(chain, self.level, self.cumulant_reach) * len(rows)
-            for chain, rows, _ in self._measured
+        chains = Counter(self._calibrating.chains)
+        measuring = sum(
+            (energy_cost(c, self.level, self.cumulant_reach) * n for c, n in chains.items()), Cost()
         )
-        measuring = sum(energies, Cost())
         return Cost(
             seconds + measuring.seconds, self._reading_bytes + max(memory, measuring.memory_bytes), held
         )
@@ -119,7 +119,7 @@ class AxialTraining:
         work = [
             (target, types) for target in reaches for types in self._instances(RANKS[target], reaches[target])
         ]
-        done, total = itertools.count(1), len(work) + sum(len(rows) for _, rows, _ in self._measured)
+        done, total = itertools.count(1), len(work) + len(self._calibrating.chains)
 
         def tick() -> None:
             progress(next(done), total)
@@ -146,7 +146,7 @@ class AxialTraining:
         energy = EnergyFit.fit([(s.chain, s.distances, s.part.energies[: s.count]) for s in self.sources])
         model = AxialModel(info, self.symmetry, assemblers, seen, energy)
         if self.level.correlated:
-            model = replace(model, calibration=calibration(model, self.sources, self._measured, tick))
+            model = replace(model, calibration=self._calibrating.run(model, tick))
         return diagnosed(model, [Geometry.of(*geometry) for geometry in geometries])
 
     def _fit_all(

@@ -31,9 +31,15 @@ def energy(result: Result) -> dict[str, Any]:
 
 
 def outermost_energy(result: Result) -> float:
-    """That of the cumulant's blocks of the longest range, which stands for that of all beyond."""
-    assert result.cumulant is not None
-    steps = np.ptp(result.cumulant.layout.places, axis=1)
-    return cumulant_energy(
-        mean_field(result.molecule(), result.level), result.cumulant.only(steps == steps.max())
-    )
+    """That of the cumulant's farthest blocks, which stands for that of all beyond.
+
+    They are those of the longest range that the whole chain has, and any of a longer one at its ends.
+    """
+    cumulant = result.cumulant
+    assert cumulant is not None
+    field, places = mean_field(result.molecule(), result.level), cumulant.layout.places
+    steps, count = np.ptp(places, axis=1), len(cumulant.layout.sizes)
+    ranges = np.unique(steps)
+    complete = [step for step in ranges if len(set(places[steps == step, 0])) == count - step]
+    outermost = ranges[ranges >= max(complete)]
+    return sum(abs(cumulant_energy(field, cumulant.only(steps == step))) for step in outermost)

@@ -29,7 +29,7 @@ _MOST_LOOKED_UP = 2**17
 
 def images(place: Place) -> dict[Place, tuple[int, ...]]:
     """Every place that holds the same numbers as this one, with the transposition that gives its block."""
-    return {tuple(place[axis] for axis in axes): axes for axes in reversed(INDEX_SYMMETRIES[len(place)])}
+    return {tuple([place[axis] for axis in axes]): axes for axes in reversed(INDEX_SYMMETRIES[len(place)])}
 
 
 @lru_cache
@@ -216,11 +216,10 @@ class BlockSparse:
         return float(sum(len(images(place)) * np.vdot(each, each) for place, each in differences))
 
     def contractions(self, metric: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """Of each stored block of a cumulant with a matrix [m, m]: over rs, and over pq."""
+        """Of each stored block of a cumulant with a matrix [m, m]: over rs as [pq], and over pq as [rs]."""
         for number, (p, q, r, s) in enumerate(self.layout.regions):
-            first, second = metric[p, q], metric[r, s]
-            block = self.stored(number).reshape(first.size, second.size)
-            yield (block @ second.ravel()).reshape(first.shape), (first.ravel() @ block).reshape(second.shape)
+            block = self.stored(number).reshape(metric[p, q].size, -1)
+            yield block @ metric[r, s].ravel(), metric[p, q].ravel() @ block
 
     def add_products(self, products: Iterable[tuple[int, Floats, Floats]]) -> None:
         """To the stored block of each number, in place, the product of [pq, any] and [any, rs]."""

@@ -89,7 +89,8 @@ class Factored(BlockSparse):
 
     def stored(self, number: int) -> Floats:
         factors, left, right, _ = self._record(number)
-        block = through(self._core(number).astype(float, "C"), [factor.astype(float) for factor in factors])
+        core, axes = self._core(number)
+        block = through(core.transpose(axes), [factor.astype(float) for factor in factors])
         block += (left.astype(float) @ right.astype(float)).reshape(block.shape)
         place = self.layout.places[number]
         # One transposition at a time leaves the mean exactly symmetric.
@@ -101,12 +102,10 @@ class Factored(BlockSparse):
         for number, (p, q, r, s) in enumerate(self.layout.regions):
             (a, b, c, d), left, right, _ = self._record(number)
             first, second = metric[p, q], metric[r, s]
-            core = self._core(number).astype(float, "C").reshape(first.size, second.size)
-            over_second = (core @ (c.T @ second @ d).ravel()).reshape(first.shape)
-            over_first = ((a.T @ first @ b).ravel() @ core).reshape(second.shape)
+            over_second, over_first = _contracted(*self._core(number), a.T @ first @ b, c.T @ second @ d)
             yield (
-                a @ over_second @ b.T + (left @ (right @ second.ravel())).reshape(first.shape),
-                c @ over_first @ d.T + (first.ravel() @ left @ right).reshape(second.shape),
+                (a @ over_second @ b.T).ravel() + left @ (right @ second.ravel()),
+                (c @ over_first @ d.T).ravel() + first.ravel() @ left @ right,
             )
 
     def add_products(self, products: Iterable[tuple[int, Floats, Floats]]) -> None:
@@ -119,7 +118,18 @@ class Factored(BlockSparse):
         shape = self.layout.sizes[self.layout.places[number]].tolist()
         return Record.within(self.numbers[self.offsets[number] : self.offsets[number + 1]], shape)
 
-    def _core(self, number: int) -> np.ndarray:
+    def _core(self, number: int) -> tuple[Floats, tuple[int, ...]]:
+        """With its scores applied, and the axes that would transpose it to the block's order."""
         key, symmetry, count = self.kinds[number].tolist()
         core, scores = self.cores[key], self.numbers[: self.offsets[number + 1]][-count:]
-        return np.reshape(scores @ core.matrix, core.shape[1:]).transpose(INDEX_SYMMETRIES[4][symmetry])
+        return (core.columns @ scores).astype(float).reshape(core.shape[1:]), INDEX_SYMMETRIES[4][symmetry]
+
+
+def _contracted(core: Floats, axes: tuple[int, ...], first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """The transposed core with `second` [k, l], and with `first` [i, j]. Only the small arrays are moved."""
+    flip, order = (1, 0) if axes[0] % 2 else (0, 1), slice(None, None, 1 if axes[0] < 2 else -1)
+    left, right = (pair.transpose(flip) for pair in (first, second)[order])
+    square = core.reshape(left.size, right.size)
+    found = (square @ right.ravel()).reshape(left.shape), (left.ravel() @ square).reshape(right.shape)
+    over_second, over_first = (each.transpose(flip) for each in found[order])
+    return over_second, over_first

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from polyrdm.types import Floats
 
@@ -45,14 +45,14 @@ class Core:
         )
 
     @cached_property
-    def matrix(self) -> csr_array:
-        """[first index, all the others]."""
+    def columns(self) -> csc_array:
+        """[all other indices, the first]."""
         gaps, codes = _inflated(self.data, 2 * prod(self.shape)).reshape(2, -1)
         rows, width = self.shape[0], prod(self.shape[1:])
         places = np.cumsum(gaps, dtype=np.int64)
         starts = np.searchsorted(places, width * np.arange(rows + 1)).astype(np.int32)
-        return csr_array(
-            (unzigzag(codes).astype(np.float32), (places % width).astype(np.int32), starts), (rows, width)
+        return csc_array(
+            (unzigzag(codes).astype(np.float32), (places % width).astype(np.int32), starts), (width, rows)
         )
 
 

@@ -126,4 +126,4 @@ def test_a_factored_cumulant_stays_so_in_its_file(butane, factored, tmp_path, ro
 def test_a_core_holds_any_whole_numbers(share):
     random = np.random.default_rng(0)
     whole = random.integers(-(2**23), 2**23, (3, 4, 5, 6, 7)) * (random.random((3, 4, 5, 6, 7)) < share)
-    np.testing.assert_array_equal(Core.of(whole).matrix.toarray(), whole.reshape(3, -1))
+    np.testing.assert_array_equal(Core.of(whole).columns.toarray().T, whole.reshape(3, -1))

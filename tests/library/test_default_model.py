@@ -126,7 +126,8 @@ def test_shipped_models_give_valid_matrices(name):
 
 
 def test_shipped_models_are_small():
-    assert sum(path.stat().st_size for path in shipped_models().values()) < 50e6
+    sizes = {name: path.stat().st_size for name, path in shipped_models().items()}
+    assert sizes.pop("polyethylene-ccsd") < 40e6 and sum(sizes.values()) < 50e6
 
 
 @pytest.mark.parametrize("purify", [True, False])

@@ -119,7 +119,10 @@ def test_shipped_models_are_there_from_the_start_and_stay(service):
     listed = {model["name"]: model for model in service.get("/v1/models")["items"] if model["shipped"]}
     assert set(listed) == set(shipped_models())
     for name, model in listed.items():
-        assert model["family"] == (None if name == "flexible" else name) and model["metrics"]
+        assert (
+            model["family"] == (None if name == "flexible" else name.removesuffix("-ccsd"))
+            and model["metrics"]
+        )
         refusal(service.http.delete(f"/v1/models/{name}"), 409)
 
 
