@@ -13,7 +13,6 @@ from polyrdm.axial.overlap import overlap
 from polyrdm.axial.sources import Source
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError, InputError
-from polyrdm.level import Level
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
 from polyrdm.sparse.natural_orbitals import nearest_idempotent
@@ -30,13 +29,10 @@ _WEAKEST_CARRIERS = 0.01
 class Calibrating:
     """Each energy that it computes takes about a tenth as long as that chain's CCSD."""
 
-    def __init__(self, sources: Sequence[Source], level: Level, with_energy: bool) -> None:
+    def __init__(self, sources: Sequence[Source], with_energy: bool) -> None:
         self._longest = max(sources, key=lambda source: len(source.chain))
         rows = [(source.chain, source.distances, source.part.energies[: source.count]) for source in sources]
-        carried = with_energy and all(
-            Carriers(chain, level).strength > _WEAKEST_CARRIERS for chain, *_ in rows
-        )
-        self._rows = thinned(rows, _MOST_ROWS) if carried else []
+        self._rows = thinned(rows, _MOST_ROWS) if with_energy else []
         self._ladder = _ladder([chain for chain, *_ in self._rows])
         self.chains = [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
         """One for each energy."""
@@ -51,7 +47,8 @@ class Calibrating:
             return rdm_energy(chain, model.level, rdm1.dense(), cumulant)
 
         with suppress(CalculationError, InputError):
-            if self._rows and model.energy_fit.rmse is not None:
+            strengths = (Carriers(chain, model.level).strength for chain, *_ in self._rows)
+            if min(strengths, default=0) > _WEAKEST_CARRIERS and model.energy_fit.rmse is not None:
                 by_length, samples = self._by_length(model, energy), []
                 for chain, distances, energies in self._rows:
                     lacking = energies - [energy(chain.at(row)) for row in distances]

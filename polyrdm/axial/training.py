@@ -80,7 +80,7 @@ class AxialTraining:
         self.scheme = Scheme.of(settings, self.family, lengths)
         self.longest_reach = min(max(lengths) - 1, MAX_REACH)
         self.cumulant_reach = min(_cumulant_reach(datasets, settings.cumulant_r_q), self.longest_reach)
-        self._calibrating = Calibrating(self.sources, self.level, with_energy=self.split)
+        self._calibrating = Calibrating(self.sources, with_energy=self.split)
         if self.method == "paper":
             self._check_determined()
 

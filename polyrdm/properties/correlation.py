@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polyrdm.properties.energy import with_dropped_blocks
 from polyrdm.reference.energy import cumulant_energies
 from polyrdm.reference.mean_field import mean_field
 from polyrdm.result import Result
@@ -17,10 +18,7 @@ _NEGLIGIBLE = 1e-9
 
 
 def correlation(result: Result) -> dict[str, Any]:
-    """The cumulant's energy in hartree. Each electron's orbital product is shared by its two blocks.
-
-    A reference knows its total energy, and so that of the blocks which it did not store.
-    """
+    """The cumulant's energy in hartree. Each electron's orbital product is shared by its two blocks."""
     assert result.cumulant is not None
     field = mean_field(result.molecule(), result.level)
     uncorrelated = field.exact(result.rdm1.dense())[0]
@@ -31,7 +29,7 @@ def correlation(result: Result) -> dict[str, Any]:
         np.add.at(blocks, list(place), energy / 4)
     by_pair = [[*pair, energy] for pair, energy in sorted(pairs.items())]
     stored = uncorrelated + float(blocks.sum())
-    total = known if isinstance(known := result.summary.get("energy"), float) else stored
+    total = with_dropped_blocks(result, stored)
     parts = {"by_block": blocks.tolist(), "by_pair": by_pair, "beyond_range": total - stored}
     return {"energy": total, "correlation": {"energy": total - uncorrelated, **parts}}
 

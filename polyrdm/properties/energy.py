@@ -17,7 +17,11 @@ def energy(result: Result) -> dict[str, Any]:
     """At DFT and HF, the error is read off the Fock matrix: it is the way down to convergence."""
     field, rdm1 = mean_field(result.molecule(), result.level), result.rdm1.dense()
     if result.cumulant is not None:
-        return {"energy": field.exact(rdm1)[0] + cumulant_energy(field, result.cumulant)}
+        return {
+            "energy": with_dropped_blocks(
+                result, field.exact(rdm1)[0] + cumulant_energy(field, result.cumulant)
+            )
+        }
     found = nearest_solution(field, rdm1)
     filled = found.orbitals[:, : found.filled]
     impure = abs(np.vdot(found.fock, rdm1 - 2 * filled @ filled.T))
@@ -28,6 +32,14 @@ def energy(result: Result) -> dict[str, Any]:
         "energy": found.energy,
         "energy_rmse": float(impure + unconverged + _ROUNDING * abs(found.energy)),
     }
+
+
+def with_dropped_blocks(result: Result, energy: float) -> float:
+    """The total, from that of the stored matrices. A reference that was cut short still knows its own."""
+    assert result.cumulant is not None
+    layout, known = result.cumulant.layout, result.summary.get("energy")
+    is_cut = np.ptp(layout.places, axis=1).max() < len(layout.sizes) - 1
+    return known if is_cut and isinstance(known, float) else energy
 
 
 def outermost_energy(result: Result) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
+from polyrdm.errors import InputError
 from polyrdm.types import Floats
 
 _MOST_BYTES = 2**31
@@ -72,5 +73,8 @@ def _deflated(words: np.ndarray, level: int) -> bytes:
 
 def _inflated(data: bytes, most_words: int) -> NDArray[np.uint32]:
     size = np.clip(4 * most_words, 1, _MOST_BYTES)  # The data may be anyone's.
-    planes = np.frombuffer(zlib.decompressobj().decompress(data, size), np.uint8).reshape(4, -1)
+    try:
+        planes = np.frombuffer(zlib.decompressobj().decompress(data, size), np.uint8).reshape(4, -1)
+    except (zlib.error, ValueError) as error:
+        raise InputError("file", "it is damaged; use an intact copy") from error
     return np.stack(list(planes), axis=1).view("<u4").ravel()

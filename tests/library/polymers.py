@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from pyscf import gto
 
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
@@ -14,6 +15,7 @@ from polyrdm.requests import TrainingSpec
 from polyrdm.training import train
 
 HF = Level(method="hf", basis="sto-3g")
+CCSD = Level(method="ccsd", basis="sto-3g")
 POLYETHYLENE = builtin_families()["polyethylene"]
 FAULTS = Path(__file__).parents[1] / "data/faults"
 ETHENE, POLYACETYLENE, POLYYNE = (
@@ -21,11 +23,11 @@ ETHENE, POLYACETYLENE, POLYYNE = (
 )
 
 
-def stack(*atoms, distance):
+def stack(*atoms, distance, name="stack"):
     """A family whose every block is the same molecule."""
     blocks, joins = {"M": atoms}, [("M", "M", distance)]
     return Family(
-        name="stack",
+        name=name,
         start="M",
         repeat=["M"],
         end="M",
@@ -88,3 +90,9 @@ def trained(*datasets, **spec):
 
 def rmse(predicted, exact):
     return np.sqrt(np.mean((predicted - exact) ** 2))
+
+
+def plain_molecule(structure, basis="sto-3g", **options):
+    """Built by PySCF itself."""
+    atoms = list(zip(structure.elements, structure.positions, strict=True))
+    return gto.M(atom=atoms, basis=basis, verbose=0, **options)

@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 import pytest
-from pyscf import ao2mo, cc, gto, scf
+from pyscf import ao2mo, cc, scf
 
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError
-from polyrdm.family import Family, builtin_families
+from polyrdm.family import Family
 from polyrdm.level import Level
 from polyrdm.level.molecule import molecule
 from polyrdm.reference import run_reference
@@ -16,9 +16,9 @@ from polyrdm.reference.ccsd import solver
 from polyrdm.reference.ccsd.symmetry import adapted
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
+from tests.library.polymers import CCSD, POLYETHYLENE, plain_molecule, sampled
 
-BUTANE = Chain.build(builtin_families()["polyethylene"], 2)
-BUTANE = BUTANE.at(BUTANE.sample(1, seed=1)[0])
+(BUTANE,) = sampled(POLYETHYLENE, 2, 1, seed=1)
 HYDROGEN = Family(
     name="hydrogen",
     start="H",
@@ -27,7 +27,6 @@ HYDROGEN = Family(
     blocks={"H": [["H", 0, 0, 0]]},
     nominal_distances=[["H", "H", 0.9]],
 )
-MINIMAL = Level(method="ccsd", basis="sto-3g")
 # The first rung is twisted out of every plane that the others have.
 SKEW = Family(
     name="skew",
@@ -39,12 +38,12 @@ SKEW = Family(
 )
 CASES = {
     "no symmetry": (Chain.build(SKEW, 1), Level(method="ccsd", basis="6-31g")),
-    "four irreps": (Chain.build(builtin_families()["polyethylene"], 2), MINIMAL),
-    "all-electron": (BUTANE, MINIMAL),
+    "four irreps": (Chain.build(POLYETHYLENE, 2), CCSD),
+    "all-electron": (BUTANE, CCSD),
     "frozen core": (BUTANE, Level(method="ccsd", basis="sto-3g", frozen_core=True)),
     "fitted": (Chain.build(HYDROGEN, 2), Level(method="ccsd", basis="cc-pvdz", auxbasis="cc-pvdz-ri")),
     "stretched": (Chain.build(HYDROGEN, 4, [1.2, 1.6, 1.3, 1.7, 1.1]), Level(method="ccsd", basis="6-31g")),
-    "one pair": (Chain.build(HYDROGEN, 0), MINIMAL),
+    "one pair": (Chain.build(HYDROGEN, 0), CCSD),
 }
 
 
@@ -52,7 +51,7 @@ CASES = {
 def plain_ccsd(case):
     """PySCF's energy, D and cumulant."""
     chain, level = CASES[case]
-    mol = gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis=level.basis, verbose=0)
+    mol = plain_molecule(chain, level.basis)
     field = scf.RHF(mol).density_fit(level.auxbasis) if level.auxbasis else scf.RHF(mol)
     ccsd = cc.CCSD(field.run(conv_tol=1e-12, conv_tol_grad=1e-8))
     (ccsd.set_frozen() if level.frozen_core else ccsd).run(conv_tol=1e-10, conv_tol_normt=1e-7, max_cycle=200)
@@ -94,7 +93,7 @@ def test_a_state_that_breaks_the_symmetry_is_given_none():
 def test_a_linearly_dependent_basis_still_gives_back_the_energy():
     chain, level = Chain.build(HYDROGEN, 4), Level(method="ccsd", basis="aug-cc-pvdz")
     reference = run_reference(chain, level)
-    mol = gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis=level.basis, verbose=0)
+    mol = plain_molecule(chain, level.basis)
     assert reference.energy == pytest.approx(cc.CCSD(scf.RHF(mol).run()).run(conv_tol=1e-9).e_tot, abs=2e-7)
     assert rdm_energy(chain, level, reference.rdm1, reference.cumulant) == pytest.approx(
         reference.energy, abs=1e-6
@@ -104,16 +103,16 @@ def test_a_linearly_dependent_basis_still_gives_back_the_energy():
 @pytest.mark.parametrize("reach", [0, 1, 2])
 def test_a_truncated_cumulant_accounts_for_what_it_drops(reach):
     _, rdm1, cumulant = plain_ccsd("all-electron")
-    reference = run_reference(BUTANE, MINIMAL, cumulant_range=reach)
+    reference = run_reference(BUTANE, CCSD, cumulant_range=reach)
     blocks = np.repeat(np.arange(4), reference.cumulant.layout.sizes)
     near = np.ptp(np.meshgrid(*[blocks] * 4), axis=0) <= reach
     np.testing.assert_allclose(reference.cumulant.dense(), cumulant * near, atol=1e-6)
     assert reference.dropped_squares == pytest.approx((cumulant[~near] ** 2).sum(), rel=1e-3)
 
-    mol = gto.M(atom=list(zip(BUTANE.elements, BUTANE.coordinates, strict=True)), basis="sto-3g", verbose=0)
+    mol = plain_molecule(BUTANE)
     expected = scf.RHF(mol).energy_tot(rdm1) + np.vdot(mol.intor("int2e"), cumulant * near) / 2
     truncated = BlockSparse.from_dense(cumulant, reference.cumulant.layout)
-    assert rdm_energy(BUTANE, MINIMAL, rdm1, truncated) == pytest.approx(expected, abs=1e-9)
+    assert rdm_energy(BUTANE, CCSD, rdm1, truncated) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("step", ["amplitudes", "lambda equations"])
@@ -126,4 +125,4 @@ def test_either_step_that_does_not_converge_fails_the_reference(monkeypatch, ste
 
     monkeypatch.setattr(solver, "_iterate", starved)
     with pytest.raises(CalculationError, match=f"CCSD {step} did not converge"):
-        run_reference(Chain.build(HYDROGEN, 2), MINIMAL)
+        run_reference(Chain.build(HYDROGEN, 2), CCSD)

@@ -3,12 +3,9 @@ import pytest
 
 from polyrdm.axial import stream
 from polyrdm.evaluation import evaluate
-from polyrdm.level import Level
 from polyrdm.prediction import predict
 from polyrdm.sparse.natural_orbitals import natural_orbitals
-from tests.library.polymers import LADDER, dataset_of, rmse, sampled, trained
-
-CCSD = Level(method="ccsd", basis="sto-3g")
+from tests.library.polymers import CCSD, LADDER, dataset_of, rmse, sampled, trained
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,6 @@ from pyscf import scf
 import polyrdm
 from polyrdm.downloads import convert
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
-from polyrdm.level import Level
 from polyrdm.prediction import predict, predict_frames
 from polyrdm.properties import compute_properties
 from polyrdm.reference import run_reference
@@ -18,9 +17,7 @@ from polyrdm.result import Result
 from polyrdm.result.file import ResultFile
 from polyrdm.sparse.packed import Core
 from polyrdm.structure import Frames
-from tests.library.polymers import LADDER, POLYETHYLENE, dataset_of, rmse, sampled, stack, trained
-
-CCSD = Level(method="ccsd", basis="sto-3g")
+from tests.library.polymers import CCSD, LADDER, POLYETHYLENE, dataset_of, rmse, sampled, stack, trained
 
 
 @cache
@@ -68,6 +65,7 @@ def test_a_reference_counts_the_energy_of_the_blocks_that_it_dropped():
     assert found["energy"] == pytest.approx(np.vdot(repulsion, whole.cumulant.dense()) / 2, abs=1e-6)
     assert found["energy"] - found["beyond_range"] == pytest.approx(sum(found["by_block"]))
     assert abs(found["beyond_range"]) > 1e-4
+    assert compute_properties(result, ["energy"])["energy"] == pytest.approx(whole.energy, abs=1e-8)
 
 
 def test_blocks_of_one_orbital_cannot_carry_an_energy_and_say_how_far_off_they_are(tmp_path):

@@ -17,15 +17,12 @@ from polyrdm.cost import Cost
 from polyrdm.dataset import Dataset, checks, merge_datasets, write_dataset
 from polyrdm.dataset.schema import COARSE_STEP
 from polyrdm.errors import InputError
-from polyrdm.family import builtin_families
 from polyrdm.level import Level
 from polyrdm.level.molecule import block_sizes
 from polyrdm.reference import Reference, run_reference
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse, Layout
-
-POLYETHYLENE = builtin_families()["polyethylene"]
-HF, CCSD = Level(method="hf", basis="sto-3g"), Level(method="ccsd", basis="sto-3g")
+from tests.library.polymers import CCSD, HF, POLYETHYLENE, sampled
 
 
 def random_reference(rng, monomers, level=HF, reach=None):
@@ -93,7 +90,7 @@ def test_a_later_row_may_have_larger_cumulant_elements_than_the_first(tmp_path):
 
 
 def test_blocks_read_across_rows_are_those_of_the_dense_cumulants(tmp_path):
-    references = [run_reference(chain, CCSD, 2) for chain in butanes(3)]
+    references = [run_reference(chain, CCSD, 2) for chain in sampled(POLYETHYLENE, 2, 3, seed=0)]
     write_dataset(tmp_path / "ccsd.h5", references)
     places, dense = list(product(range(4), repeat=4)), np.array([r.cumulant.dense() for r in references])
     with Dataset(tmp_path / "ccsd.h5") as dataset:
@@ -105,7 +102,7 @@ def test_blocks_read_across_rows_are_those_of_the_dense_cumulants(tmp_path):
 
 
 def test_a_stored_cumulant_gives_back_the_energy_and_a_wrong_one_is_caught(tmp_path):
-    (chain,) = butanes(1)
+    (chain,) = sampled(POLYETHYLENE, 2, 1, seed=0)
     reference = run_reference(chain, CCSD)
     write_dataset(tmp_path / "right.h5", [reference])
     with Dataset(tmp_path / "right.h5") as dataset:
@@ -122,15 +119,10 @@ def test_a_stored_cumulant_gives_back_the_energy_and_a_wrong_one_is_caught(tmp_p
         dataset.verify()
 
 
-def butanes(count):
-    chain = Chain.build(POLYETHYLENE, 2)
-    return [chain.at(distances) for distances in chain.sample(count, seed=0)]
-
-
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     path = tmp_path_factory.mktemp("original") / "hf.h5"
-    write_dataset(path, (run_reference(chain, HF) for chain in butanes(2)))
+    write_dataset(path, (run_reference(chain, HF) for chain in sampled(POLYETHYLENE, 2, 2, seed=0)))
     return path
 
 
@@ -273,7 +265,9 @@ def test_a_row_that_does_not_fit_its_geometry_or_level_is_caught(path, fault):
 def two_levels():
     """The same 14 conformations at B3LYP and at HF."""
     levels = Level(basis="sto-3g", grid_level=1), HF
-    return [[run_reference(chain, level) for chain in butanes(14)] for level in levels]
+    return [
+        [run_reference(chain, level) for chain in sampled(POLYETHYLENE, 2, 14, seed=0)] for level in levels
+    ]
 
 
 @pytest.mark.parametrize("large", [False, True], ids=["recomputed", "too large to recompute"])

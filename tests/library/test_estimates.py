@@ -12,10 +12,19 @@ from polyrdm.level import Level
 from polyrdm.prediction import PredictionSpec, check_prediction, predict
 from polyrdm.reference import run_reference
 from polyrdm.structure import Frames
-from tests.library.polymers import FAULTS, LADDER, POLYACETYLENE, dataset_of, rmse, sampled, stack, trained
+from tests.library.polymers import (
+    CCSD,
+    FAULTS,
+    LADDER,
+    POLYACETYLENE,
+    dataset_of,
+    rmse,
+    sampled,
+    stack,
+    trained,
+)
 
 FITTED = Level(method="hf", basis="sto-3g", auxbasis="weigend")
-CCSD = Level(method="ccsd", basis="sto-3g")
 
 
 @pytest.fixture(scope="module")

@@ -106,7 +106,7 @@ def test_a_count_may_be_numpys():
     assert len(Chain.build(POLYETHYLENE, np.int64(5))) == 10
 
 
-@pytest.mark.parametrize("family", SOUND[:6:], ids=lambda family: family.name)
+@pytest.mark.parametrize("family", SOUND[:6], ids=lambda family: family.name)
 def test_ordinary_samples_pass(family):
     chain = Chain.build(family, 0 if family == ETHENE else 30)
     assert len(chain.checked(chain.sample(300, seed=0))) == 300

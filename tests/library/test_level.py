@@ -13,8 +13,7 @@ from polyrdm.level import Level, StoredLevel
 from polyrdm.level.basis import describes_core
 from polyrdm.level.molecule import block_sizes, fitting_molecule, molecule, n_electrons, orbital_labels
 from polyrdm.reference import run_reference
-
-POLYETHYLENE = builtin_families()["polyethylene"]
+from tests.library.polymers import POLYETHYLENE
 
 
 def hydride(element):

@@ -11,12 +11,11 @@ from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
 from polyrdm.errors import CalculationError, InputError
 from polyrdm.level import Level
-from polyrdm.level.molecule import block_sizes, molecule
+from polyrdm.level.molecule import molecule
 from polyrdm.properties import compute_properties
 from polyrdm.reference import run_reference
 from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.result import Result
-from polyrdm.sparse import BlockSparse, Layout
 from tests.library.polymers import ETHENE, HF, POLYACETYLENE, POLYETHYLENE, POLYYNE, stack
 from tests.marks import needs_trexio
 
@@ -117,8 +116,7 @@ def test_a_nearly_dependent_basis_converges():
 @needs_trexio
 def test_every_later_step_works_in_the_scfs_space(tmp_path):
     found = run_reference(chain := Chain.build(POLYYNE, 3), Level(method="hf", basis="6-311++g"))
-    rdm1 = BlockSparse.from_dense(found.rdm1, Layout.band(block_sizes(chain, found.level), 2, None))
-    result = Result(chain, found.level, rdm1)
+    result = Result.of_dense(chain, found.level, found.rdm1, None, {})
     assert compute_properties(result, ["levels"])["lumo"] == pytest.approx(0.03989, abs=1e-5)
     result.save(tmp_path / "c6h2.molden")
     _, _, orbitals, occupations, *_ = molden.load(tmp_path / "c6h2.molden")

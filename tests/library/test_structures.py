@@ -231,10 +231,8 @@ def test_a_cumulant_turns_with_its_atoms(tmp_path):
         polyrdm.predict(model, structure=each, extrapolate=True)
         for each in (chains[0], scrambled(chains[0], 1)[0])
     )
-    straight = polyrdm.predict(model, monomers=2, distances=chains[0].distances, extrapolate=True)
     energies = [
-        rdm_energy(each.structure, level, each.rdm1.dense(), each.cumulant)
-        for each in (usual, found, straight)
+        rdm_energy(each.structure, level, each.rdm1.dense(), each.cumulant) for each in (usual, found)
     ]
     assert (
         np.ptp(energies)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import h5py
 import httpx
 import numpy as np
 import psutil
@@ -130,6 +131,9 @@ class Service:
 
     def download(self, path, **parameters):
         return io.BytesIO(checked(self.http.get(path, params=parameters)).content)
+
+    def exported(self, dataset):
+        return h5py.File(self.download(f"/v1/datasets/{dataset}/export"))
 
     def matrix(self, job, tensor="rdm1", **parameters):
         return np.load(self.download(f"/v1/jobs/{job['id']}/{tensor}", format="npy", **parameters))

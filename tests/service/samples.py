@@ -1,7 +1,5 @@
 """Small inputs for the service's tests."""
 
-from pyscf import gto
-
 from app.api.routes.families import EXAMPLE as LADDER
 from polyrdm.chain import Chain
 from polyrdm.family import Family
@@ -27,8 +25,3 @@ def ladder(monomers, **more):
 
 def ladder_chain(monomers, distances=None):
     return Chain.build(Family(**LADDER), monomers, distances)
-
-
-def plain_molecule(chain):
-    """Built by PySCF itself."""
-    return gto.M(atom=list(zip(chain.elements, chain.coordinates, strict=True)), basis="sto-3g", verbose=0)

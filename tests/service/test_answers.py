@@ -12,9 +12,10 @@ from pyscf import scf
 from pyscf.tools import molden
 
 import polyrdm
+from tests.library.polymers import plain_molecule
 from tests.marks import needs_trexio
 from tests.service.harness import checked, refusal
-from tests.service.samples import ladder, ladder_chain, plain_molecule
+from tests.service.samples import ladder, ladder_chain
 
 
 def test_a_references_properties_and_files_describe_one_molecule(service):

@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 import polyrdm
 from polyrdm.client import Client, JobFailed, Refused, Unavailable, connection
+from tests.library.polymers import plain_molecule
 from tests.service.harness import Service
-from tests.service.samples import CCSD, HF, LADDER, plain_molecule
+from tests.service.samples import CCSD, HF, LADDER
 from tests.service.servers import free_port, until
 
 FAMILY = LADDER["name"]

@@ -8,19 +8,15 @@ import pytest
 from pyscf import scf
 
 from polyrdm.chain import Chain
-from tests.library.polymers import ETHENE, FAULTS, stack
+from tests.library.polymers import ETHENE, FAULTS, plain_molecule, stack
 from tests.service.harness import checked, refusal
-from tests.service.samples import HF, ladder, plain_molecule
+from tests.service.samples import HF, ladder
 
 JSON = {"content-type": "application/json"}
 
 
 def register(api, name):
     return api.post("/v1/families", content=(FAULTS / f"{name}.json").read_bytes(), headers=JSON)
-
-
-def exported(service, name):
-    return h5py.File(service.download(f"/v1/datasets/{name}/export"), "r+")
 
 
 def test_a_row_does_not_depend_on_the_row_before_it(service):
@@ -31,7 +27,7 @@ def test_a_row_does_not_depend_on_the_row_before_it(service):
         service.run(
             "/v1/datasets", name=name, family="ethene", sequence=["L", "R"], level=HF, conformations=rows
         )
-        assert exported(service, name)["energy"][:] == pytest.approx([energies[d] for d in order], abs=1e-6)
+        assert service.exported(name)["energy"][:] == pytest.approx([energies[d] for d in order], abs=1e-6)
     assert "ethene-" in refusal(service.http.delete("/v1/families/ethene"), 409)
 
 
@@ -83,13 +79,11 @@ def test_a_retry_cannot_repeat_rows_that_were_added_since(service):
     checked(service.http.post(f"/v1/jobs/{first}/cancel"))
     service.run(path, count=8, seed=2)
     assert "repeats a row" in refusal(service.http.post(f"/v1/jobs/{first}/retry"))
-    assert len(np.unique(exported(service, "repeats")["distances"], axis=0)) == 10
+    assert len(np.unique(service.exported("repeats")["distances"], axis=0)) == 10
 
 
 def test_a_cube_holds_the_charges_that_the_electrons_see(service):
-    family = stack(("I", 0, 0, 0), ("H", 1.6, 0, 0), distance=4.0).model_dump(mode="json") | {
-        "name": "iodide"
-    }
+    family = stack(("I", 0, 0, 0), ("H", 1.6, 0, 0), distance=4.0, name="iodide").model_dump(mode="json")
     checked(service.http.post("/v1/families", json=family))
     job = service.run(
         "/v1/references", family="iodide", monomers=2, level={"method": "hf", "basis": "def2-svp"}

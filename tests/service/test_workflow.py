@@ -8,17 +8,14 @@ import pytest
 from pyscf import cc, scf
 from scipy import sparse
 
+from tests.library.polymers import plain_molecule
 from tests.service.harness import checked, refusal, succeeded
-from tests.service.samples import CCSD, HF, ladder, ladder_chain, plain_molecule
+from tests.service.samples import CCSD, HF, ladder, ladder_chain
 from tests.service.servers import until
 
 
 def solved(chain):
     return scf.RHF(plain_molecule(chain)).run(conv_tol=1e-12)
-
-
-def exported(service, name):
-    return h5py.File(service.download(f"/v1/datasets/{name}/export"))
 
 
 def test_a_reference_agrees_with_pyscf(service):
@@ -47,6 +44,12 @@ def test_a_longer_chain_is_predicted_and_downloaded_in_each_format(service, mode
     assert "rdm2" in refusal(service.http.get(f"/v1/jobs/{job['id']}/rdm2?format=npz"))
 
 
+def test_a_model_of_few_rows_serves_a_long_chain_and_knows_its_worst_block(service, model):
+    job = service.run("/v1/predictions", model=model, monomers=50, purify=False)
+    worst = abs(service.matrix(job) - solved(ladder_chain(50)).make_rdm1()).max()
+    assert 1 / 3 < worst / job["result"]["worst_block"]["estimated_rmse"] < 3
+
+
 def test_a_batch_has_a_leading_axis(service, model):
     rows = ladder_chain(7).sample(3, seed=6).tolist()
     batch = service.run("/v1/predictions", model=model, monomers=7, conformations=rows)
@@ -64,7 +67,7 @@ def test_small_predictions_take_the_fast_queue_and_large_ones_do_not(service, mo
 
 
 def test_a_dataset_is_sampled_from_its_seed(service, dataset):
-    file = exported(service, dataset)
+    file = service.exported(dataset)
     chain = ladder_chain(6)
     assert np.array_equal(
         file["distances"], chain.nominal * np.random.default_rng(1).normal(1, 0.05, (12, 5))

@@ -6,33 +6,21 @@ import pytest
 
 from polyrdm.chain import Chain
 from polyrdm.dataset import Dataset, write_dataset
-from polyrdm.family import Family, builtin_families
+from polyrdm.family import builtin_families
 from polyrdm.level import Level
 from polyrdm.reference import run_reference
 from polyrdm.result import Result
 from polyrdm.training import train
+from tests.library.polymers import stack
 
 HF = Level(method="hf", basis="sto-3g", auxbasis="weigend")
 
 
-def _ladder(name, *atoms, distance):
-    """A stack of one closed-shell molecule."""
-    return Family(
-        name=name,
-        start="M",
-        repeat=["M"],
-        end="M",
-        monomers_in_caps=2,
-        blocks={"M": atoms},
-        nominal_distances=[("M", "M", distance)],
-    )
-
-
 # The small molecules are tilted, so that no orbital's sign or order is hidden by symmetry.
 FAMILIES = builtin_families() | {
-    "hydrogen": _ladder("hydrogen", ("H", -0.2, 0, -0.31), ("H", 0.2, 0, 0.31), distance=2.0),
-    "fluoride": _ladder("fluoride", ("F", 0, 0.1, 0), ("H", 0.4, 0.6, 0.65), distance=2.5),
-    "iodide": _ladder("iodide", ("I", 0, 0.1, 0), ("H", 0.7, 0.9, 1.2), distance=4.0),
+    "hydrogen": stack(("H", -0.2, 0, -0.31), ("H", 0.2, 0, 0.31), distance=2.0, name="hydrogen"),
+    "fluoride": stack(("F", 0, 0.1, 0), ("H", 0.4, 0.6, 0.65), distance=2.5, name="fluoride"),
+    "iodide": stack(("I", 0, 0.1, 0), ("H", 0.7, 0.9, 1.2), distance=4.0, name="iodide"),
 }
 
 

@@ -10,7 +10,7 @@ from polyrdm.chain import Chain
 from polyrdm.conformation_table import read_conformations
 from polyrdm.errors import InputError
 from polyrdm.xyz import read_xyz, write_xyz
-from tests.library.polymers import FAULTS
+from tests.library.polymers import FAULTS, sampled
 
 
 @pytest.fixture
@@ -19,8 +19,7 @@ def known(families):
 
 
 def strained(family, monomers, seed=0):
-    chain = Chain.build(family, monomers)
-    return chain.at(chain.sample(1, seed)[0])
+    return sampled(family, monomers, 1, seed)[0]
 
 
 def through_ase(chain):

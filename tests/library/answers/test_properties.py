@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from pyscf import cc, dft, gto, lo, scf
+from pyscf import cc, dft, lo, scf
 from pyscf.data.nist import BOHR
 
 from polyrdm.chain import Chain
@@ -13,13 +13,12 @@ from polyrdm.level.molecule import molecule
 from polyrdm.properties import check_properties, compute_properties
 from polyrdm.reference.mean_field import FittedField, mean_field, pyscf_solver
 from polyrdm.structure import Structure
+from tests.library.polymers import plain_molecule
 
 
 def own_molecule(result):
-    atoms = list(zip(result.chain.elements, result.chain.coordinates, strict=True))
-    return gto.M(
-        atom=atoms, basis=result.level.basis, ecp=result.level.ecp, cart=result.level.cartesian, verbose=0
-    )
+    level = result.level
+    return plain_molecule(result.chain, level.basis, ecp=level.ecp, cart=level.cartesian)
 
 
 @pytest.mark.parametrize(
