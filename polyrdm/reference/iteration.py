@@ -26,18 +26,16 @@ class Diis:
     def mix(self, estimate: np.ndarray, error: np.ndarray) -> np.ndarray:
         space = len(self._products)
         if not self._count:
-            self._estimates = np.empty_like(estimate, shape=(space, estimate.size), order="C")
-            self._errors = np.empty_like(error, shape=(space, error.size), order="C")
+            self._estimates = np.empty((space, estimate.size), estimate.dtype)
+            self._errors = np.empty((space, error.size), error.dtype)
         slot, used = self._count % space, min(self._count + 1, space)
         self._count += 1
         self._estimates[slot], self._errors[slot] = estimate.ravel(), error.ravel()
-        self._products[slot, :used] = self._products[:used, slot] = (
-            self._errors[:used] @ self._errors[slot]
-        ).tolist()
+        self._products[slot, :used] = self._products[:used, slot] = self._errors[:used] @ self._errors[slot]
 
         # The errors span many orders of magnitude; scaled to unit length they are well conditioned.
         products = self._products[:used, :used]
         scales = 1 / np.sqrt(products.diagonal())
         weights = scales * np.linalg.lstsq(products * np.outer(scales, scales), scales)[0]
-        weights = np.asarray(weights / weights.sum(), estimate.dtype, like=estimate)
-        return np.reshape(weights @ self._estimates[:used], estimate.shape)
+        weights /= weights.sum()
+        return np.reshape(weights.astype(estimate.dtype) @ self._estimates[:used], estimate.shape)

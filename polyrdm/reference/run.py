@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pyscf
@@ -16,8 +15,7 @@ from polyrdm.errors import InputError
 from polyrdm.level import Level
 from polyrdm.level.molecule import block_sizes, molecule, n_electrons, n_orbitals
 from polyrdm.reference.ccsd.density import correlate
-from polyrdm.reference.cost import reference_cost
-from polyrdm.reference.gpu import arrays_for, converge_on_gpu, gpu_version
+from polyrdm.reference.gpu import converge_on_gpu, gpu_version
 from polyrdm.reference.iteration import Log
 from polyrdm.reference.mean_field import MeanField, mean_field
 from polyrdm.reference.scf import Solution, converge
@@ -82,7 +80,7 @@ def run_reference(
     """The stable closed-shell state. Raises `CalculationError` if there is none, or a step does not converge.
 
     `guess` is a D [m, m] to start from, predicted or of another conformation. `log` receives PySCF's output.
-    `gpu` sends DFT to GPU4PySCF, and CCSD to CuPy if the card has room for it. HF stays on the CPU.
+    `gpu` sends DFT to GPU4PySCF; HF and CCSD stay on the CPU.
     """
     level = check_reference(structure, level, cumulant_range)
     size = n_orbitals(structure, level)
@@ -97,15 +95,11 @@ def run_reference(
         note(f"{PROGRAM}: {level}, {mol.natm} atoms, {size} orbitals, {mol.nelectron} electrons")
         on_gpu = gpu and level.functional
         program = f"GPU4PySCF {gpu_version()}, {PROGRAM}" if on_gpu else PROGRAM
-        arrays = np
-        if gpu and level.correlated:
-            arrays = arrays_for(reference_cost(structure, level, cumulant_range).memory_bytes)
-            program = program if arrays is np else f"CuPy {arrays.__version__}, {program}"
         field = mean_field(mol, level)
         solution = ground_state(field, guess, note, converge_on_gpu if on_gpu else converge)
         reference = _reference(structure, level, solution, program)
         if level.correlated:
-            return _with_correlation(reference, field, solution, cumulant_range, note, arrays)
+            return _with_correlation(reference, field, solution, cumulant_range, note)
         return reference
 
 
@@ -125,15 +119,10 @@ def _reference(structure: Structure, level: Level, solution: Solution, program: 
 
 
 def _with_correlation(
-    reference: Reference,
-    field: MeanField,
-    solution: Solution,
-    cumulant_range: int | None,
-    log: Log,
-    arrays: ModuleType,
+    reference: Reference, field: MeanField, solution: Solution, cumulant_range: int | None, log: Log
 ) -> Reference:
     layout = Layout.band(block_sizes(reference.structure, reference.level), 4, cumulant_range)
-    correlation = correlate(field, solution, layout, log, arrays)
+    correlation = correlate(field, solution, layout, log)
     return replace(
         reference,
         energy=reference.energy + correlation.energy,

@@ -29,10 +29,6 @@ class Edge:
     index: Index = ...
 
 
-def _same(bar: np.ndarray) -> np.ndarray:
-    return bar
-
-
 class Tensor:
     """An array that remembers how it was computed."""
 
@@ -41,16 +37,16 @@ class Tensor:
         self.node = Node(value.shape, edges)
 
     def __add__(self, other: Tensor) -> Tensor:
-        return Tensor(self.value + other.value, Edge(self.node, _same), Edge(other.node, _same))
+        return Tensor(self.value + other.value, Edge(self.node, np.asarray), Edge(other.node, np.asarray))
 
     def __sub__(self, other: Tensor) -> Tensor:
-        return Tensor(self.value - other.value, Edge(self.node, _same), Edge(other.node, np.negative))
+        return Tensor(self.value - other.value, Edge(self.node, np.asarray), Edge(other.node, np.negative))
 
     def __rmul__(self, factor: float) -> Tensor:
         return Tensor(factor * self.value, Edge(self.node, lambda bar: factor * bar))
 
     def __getitem__(self, index: Index) -> Tensor:
-        return Tensor(self.value[index], Edge(self.node, _same, index))
+        return Tensor(self.value[index], Edge(self.node, np.asarray, index))
 
     def reshape(self, *shape: int) -> Tensor:
         before = self.value.shape
@@ -58,11 +54,11 @@ class Tensor:
 
     def transpose(self, *axes: int) -> Tensor:
         return Tensor(
-            self.value.transpose(axes), Edge(self.node, lambda bar: bar.transpose(np.argsort(axes).tolist()))
+            self.value.transpose(axes), Edge(self.node, lambda bar: bar.transpose(np.argsort(axes)))
         )
 
     def contiguous(self) -> Tensor:
-        return Tensor(self.value.astype(self.value.dtype, "C", copy=False), Edge(self.node, _same))
+        return Tensor(np.ascontiguousarray(self.value), Edge(self.node, np.asarray))
 
 
 def einsum(subscripts: str, left: Tensor, right: Tensor) -> Tensor:
@@ -79,7 +75,7 @@ def vdot(left: Tensor, right: Tensor) -> Tensor:
     """The sum of all products, accumulated in double precision."""
     x, y = left.value, right.value
     return Tensor(
-        np.array(float((x * y).sum(dtype=float))),
+        np.asarray((x * y).sum(dtype=float)),
         Edge(left.node, lambda bar: float(bar) * y),
         Edge(right.node, lambda bar: float(bar) * x),
     )
@@ -91,8 +87,8 @@ def transform(matrix: Tensor, tensor: Tensor, axis: int) -> Tensor:
 
     def pull_matrix(bar: np.ndarray) -> np.ndarray:
         if axis == x.ndim - 1:
-            return np.asarray(bar.reshape(-1, m.shape[0]).T @ x.reshape(-1, m.shape[1]), like=x)
-        return np.sum(_stacked(bar, axis) @ _stacked(x, axis).swapaxes(1, 2), axis=0)
+            return np.asarray(bar.reshape(-1, m.shape[0]).T @ x.reshape(-1, m.shape[1]))
+        return np.sum(_stacked(bar, axis) @ _stacked(x, axis).mT, axis=0)
 
     return Tensor(
         along(m, x, axis),
@@ -146,9 +142,7 @@ class Pullback:
                     continue
                 if source not in owned:
                     shape = self._steps[source][0]
-                    bars[source] = (
-                        bars[source].copy() if source in bars else np.zeros_like(term, order="C", shape=shape)
-                    )
+                    bars[source] = bars[source].copy() if source in bars else np.zeros(shape, term.dtype)
                     owned.add(source)
                 bars[source][index] += term
         return [bars[number] for number in self._inputs]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import product
-from types import ModuleType
 
 import numpy as np
 from pyscf.data.elements import chemcore
@@ -30,36 +29,31 @@ class Correlation:
     dropped_squares: float
 
 
-def active_integrals(
-    field: MeanField, solution: Solution, arrays: ModuleType = np
-) -> tuple[Integrals, Floats]:
+def active_integrals(field: MeanField, solution: Solution) -> tuple[Integrals, Floats]:
     """With their orbitals [m, active]."""
     frozen = chemcore(field.mol) if field.level.frozen_core else 0
     occupied = solution.filled - frozen
     orbitals, irreps = adapted(field.mol, solution.fock, solution.orbitals[:, frozen:], occupied)
-    packed = arrays.asarray(transformed(field.take_repulsion(), orbitals))
+    packed = transformed(field.take_repulsion(), orbitals)
     return Integrals(orbitals.T @ solution.fock @ orbitals, packed, irreps, occupied), orbitals
 
 
-def correlate(
-    field: MeanField, solution: Solution, layout: Layout, log: Log, arrays: ModuleType = np
-) -> Correlation:
-    """Run CCSD on an HF solution, in the `arrays` of NumPy or CuPy. The field gives up its integrals."""
-    integrals, orbitals = active_integrals(field, solution, arrays)
+def correlate(field: MeanField, solution: Solution, layout: Layout, log: Log) -> Correlation:
+    """Run CCSD on an HF solution. The field gives up its integrals."""
+    integrals, orbitals = active_integrals(field, solution)
     energy, derivatives = solve(integrals, log)
     del integrals
-    blocks = _CumulantBlocks(derivatives(), arrays.asarray(orbitals), layout)
+    blocks = _CumulantBlocks(derivatives(), orbitals, layout)
     del derivatives
 
-    on_host = getattr(arrays, "asnumpy", np.asarray)
     values, dropped = np.empty(layout.offsets[-1]), 0.0
     for place in Layout.band(layout.sizes, 4, None).index:
         block = blocks.at(place)
         if (number := layout.index.get(place)) is None:
             dropped += len(images(place)) * float(np.vdot(block, block))
         else:
-            values[layout.offsets[number] : layout.offsets[number + 1]] = on_host(block).ravel()
-    return Correlation(energy, on_host(blocks.rdm1), BlockSparse(layout, values), dropped)
+            values[layout.offsets[number] : layout.offsets[number + 1]] = block.ravel()
+    return Correlation(energy, blocks.rdm1, BlockSparse(layout, values), dropped)
 
 
 class _CumulantBlocks:
@@ -91,7 +85,7 @@ class _CumulantBlocks:
             twice = twice + along(self._occupied[first], self._repulsion[:, *rest], 0).transpose(axes)
         coulomb = self.rdm1[p, q, None, None] * self.rdm1[r, s]
         exchange = self.rdm1[p, None, None, s] * self.rdm1[q, r, None]
-        return np.asarray((twice + exchange) / 2 - coulomb, like=coulomb)
+        return np.asarray((twice + exchange) / 2 - coulomb)
 
     def _pair_blocks(self, pairs: np.ndarray, basis: np.ndarray) -> dict[Place, np.ndarray]:
         """[i, j, p, q] in the atomic-orbital basis, as [ij, p, q] for each pair of building blocks."""

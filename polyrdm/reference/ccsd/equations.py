@@ -33,7 +33,7 @@ class Equations:
 
 def equations(g: Integrals, t1: Tensor, t2: Tensor) -> Equations:
     o, v = g.o, g.v
-    identity = np.asarray(np.eye(g.occupied + g.virtual), SINGLE, like=t1.value)
+    identity = np.eye(g.occupied + g.virtual, dtype=SINGLE)
     filled, empty = Tensor(identity[o]), Tensor(identity[v])
     hole = filled + transform(empty.transpose(1, 0), t1, 1)
     particle = empty - einsum("ka,kp->ap", t1, filled)

@@ -33,22 +33,22 @@ class Integrals:
     """The Fock matrix [p, q] and the repulsion of the active orbitals, the first `occupied` of them filled.
 
     `packed` is (pq|rs) as [p >= q, r >= s]. All blocks but the ladder's are cut from `source`, the node of
-    (kq|rs) as [k, q, r, s], so their gradients gather there. Every array is made where `packed` lies.
+    (kq|rs) as [k, q, r, s], so their gradients gather there.
     """
 
     def __init__(self, fock: Floats, packed: np.ndarray, irreps: Ints, occupied: int) -> None:
         size = len(fock)
         self.o, self.v, all_ = slice(occupied), slice(occupied, size), slice(None)
         self.occupied, self.virtual = occupied, size - occupied
-        self.fock = Tensor(np.asarray(fock, SINGLE, like=packed))
+        self.fock = Tensor(fock.astype(SINGLE))
         levels = self.fock.value.diagonal()
         self.gaps = levels[self.v] - levels[self.o, None]
         """The orbital energy differences, [i, a]."""
         self.ladder = Ladder(packed, irreps, occupied)
-        self.sectors = Sectors(irreps, occupied, like=packed)
+        self.sectors = Sectors(irreps, occupied)
 
-        pairs = _pair_numbers(size, like=packed)
-        g = Tensor(np.empty_like(packed, shape=(occupied, size, size, size)))
+        pairs = _pair_numbers(size)
+        g = Tensor(np.empty((occupied, size, size, size), SINGLE))
         for k in range(occupied):
             g.value[k] = packed[pairs[k]].take(pairs, axis=1)
         self.source = g.node
@@ -74,9 +74,8 @@ class _Pairs(NamedTuple):
     second: Ints
 
     @classmethod
-    def of(cls, irreps: Ints, irrep: int, like: np.ndarray) -> _Pairs:
-        first, second = np.nonzero(np.tril(irreps[:, None] ^ irreps == irrep))
-        return cls(len(irreps), np.asarray(first, like=like), np.asarray(second, like=like))
+    def of(cls, irreps: Ints, irrep: int) -> _Pairs:
+        return cls(len(irreps), *np.nonzero(np.tril(irreps[:, None] ^ irreps == irrep)))
 
     def folded(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From [any, orbitals, orbitals], twice the even and the odd part, each [any, pairs]."""
@@ -94,11 +93,11 @@ class Ladder:
     """
 
     def __init__(self, packed: np.ndarray, irreps: Ints, occupied: int) -> None:
-        numbers = _pair_numbers(len(irreps), like=packed)[:, occupied:]
+        numbers = _pair_numbers(len(irreps))[:, occupied:]
         self._sectors = []
         for irrep in np.unique(irreps[:occupied, None] ^ irreps[:occupied]):
-            ij, cd, pq = (_Pairs.of(some, irrep, packed) for some in (*np.split(irreps, [occupied]), irreps))
-            even, odd = np.empty_like(packed, shape=(2, len(pq.first), len(cd.first)))
+            ij, cd, pq = (_Pairs.of(some, irrep) for some in (*np.split(irreps, [occupied]), irreps))
+            even, odd = np.empty((2, len(pq.first), len(cd.first)), SINGLE)
             for p in range(len(irreps)):
                 rows = np.flatnonzero(pq.first == p)
                 block = packed[numbers[p]].take(numbers[pq.second[rows]], axis=1) / 2
@@ -115,17 +114,17 @@ def _pair_product(
     x: np.ndarray, sectors: list[tuple[_Pairs, _Pairs, _Pairs, np.ndarray, np.ndarray]]
 ) -> np.ndarray:
     size = sectors[0][2].orbitals
-    result = np.zeros_like(x, order="C", shape=(len(x), len(x), size, size))
+    result = np.zeros((len(x), len(x), size, size), SINGLE)
     for (_, i, j), inner, (_, p, q), even, odd in sectors:
         plus, minus = inner.folded(x[i, j] / (1 + (i == j)).astype(SINGLE)[:, None, None])
         plus /= (1 + (inner.first == inner.second)).astype(SINGLE)
         plus, minus = plus @ even, minus @ odd
-        rows = np.zeros_like(plus, shape=(len(i), size * size))
+        rows = np.zeros((len(i), size * size), SINGLE)
         rows[:, q * size + p], rows[:, p * size + q] = plus - minus, plus + minus
         result[i, j] = rows.reshape(-1, size, size)
     return result
 
 
-def _pair_numbers(size: int, like: np.ndarray) -> np.ndarray:
+def _pair_numbers(size: int) -> np.ndarray:
     """[p, q]: where the pair lies in a packed lower triangle."""
-    return np.asarray(lib.square_mat_in_trilu_indices(size), like=like)
+    return np.asarray(lib.square_mat_in_trilu_indices(size))

@@ -38,7 +38,9 @@ def amplitudes(g: Integrals, log: Log) -> tuple[Tensor, Tensor]:
         result = equations(g, Tensor(t1), Tensor(t2))
         return result.singles.value, result.doubles.value
 
-    t1, t2 = _iterate("amplitudes", residuals, (0 * g.gaps, -g.ovov.value / _pair_gaps(g)), g, log)
+    t1, t2 = _iterate(
+        "amplitudes", residuals, (0 * g.gaps, -g.ovov.value / np.add.outer(g.gaps, g.gaps)), g, log
+    )
     return Tensor(t1), Tensor(t2)
 
 
@@ -66,10 +68,6 @@ def solve(g: Integrals, log: Log) -> tuple[float, Callable[[], Derivatives]]:
     return float(solution.energy.value) + float(remainder), derivatives
 
 
-def _pair_gaps(g: Integrals) -> np.ndarray:
-    return np.asarray(g.gaps[..., None, None] + g.gaps, like=g.gaps)
-
-
 def _iterate(
     name: str,
     residuals: Callable[[np.ndarray, np.ndarray], Amplitudes],
@@ -79,19 +77,16 @@ def _iterate(
 ) -> Amplitudes:
     """The root of `residuals`, whose Jacobian is nearly the orbital energy differences."""
     gaps, sectors = g.gaps, g.sectors
+    starts = np.cumsum([gaps.size, *np.square(sectors.sizes)])[:-1]
 
     def joined(singles: np.ndarray, doubles: np.ndarray) -> np.ndarray:
-        return np.concatenate([part.ravel() for part in (singles, *sectors.split(doubles))])
+        return np.concatenate([singles, *sectors.split(doubles)], axis=None)
 
     def split(vector: np.ndarray) -> Amplitudes:
-        singles, *blocks = np.split(
-            vector, np.cumsum([gaps.size, *np.square(sectors.sizes[:-1])], dtype=int).tolist()
-        )
-        return singles.reshape(gaps.shape), sectors.join(
-            [b.reshape(n, n) for b, n in zip(blocks, sectors.sizes, strict=True)]
-        )
+        singles, *blocks = np.split(vector, starts)
+        return singles.reshape(gaps.shape), sectors.join(blocks)
 
-    vector, differences = joined(*guess), joined(gaps, _pair_gaps(g))
+    vector, differences = joined(*guess), joined(gaps, np.add.outer(gaps, gaps))
     del guess
     diis, tolerance = Diis(DIIS_SPACE), TOLERANCE * max(len(gaps), _LEAST_ORBITALS)
     for iteration in range(1, MAX_ITERATIONS + 1):

@@ -43,10 +43,10 @@ def adapted(mol: gto.Mole, fock: Floats, orbitals: Floats, filled: int) -> tuple
 class Sectors:
     """A tensor [i, a, j, b] as a matrix over (ia) and (jb), which has one block for each irrep."""
 
-    def __init__(self, irreps: Ints, occupied: int, like: np.ndarray) -> None:
+    def __init__(self, irreps: Ints, occupied: int) -> None:
         products = irreps[:occupied, None] ^ irreps[occupied:]
         self._shape = products.shape * 2
-        self._members = [np.asarray(np.flatnonzero(products == g), like=like) for g in np.unique(products)]
+        self._members = [np.flatnonzero(products == g) for g in np.unique(products)]
         self.sizes = [len(members) for members in self._members]
 
     def split(self, tensor: np.ndarray) -> list[np.ndarray]:
@@ -58,7 +58,7 @@ class Sectors:
     def join(self, blocks: list[np.ndarray]) -> np.ndarray:
         if len(blocks) == 1:
             return blocks[0].reshape(self._shape)
-        square = np.zeros_like(blocks[0], shape=(sum(self.sizes),) * 2)
+        square = np.zeros((sum(self.sizes),) * 2, blocks[0].dtype)
         for members, block in zip(self._members, blocks, strict=True):
-            square[members[:, None], members] = block
+            square[members[:, None], members] = block.reshape(len(members), -1)
         return square.reshape(self._shape)
