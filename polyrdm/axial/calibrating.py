@@ -7,19 +7,20 @@ import numpy as np
 
 from polyrdm.axial.calibration import ENERGY_UNIT, Calibration, Carriers, at_length, counted
 from polyrdm.axial.coverage import serves
-from polyrdm.axial.energy.model import EnergyFit, thinned
+from polyrdm.axial.energy.model import Energies, EnergyFit, thinned
 from polyrdm.axial.model import AxialModel
 from polyrdm.axial.overlap import overlap
 from polyrdm.axial.sources import Source
 from polyrdm.chain import Chain
 from polyrdm.errors import CalculationError, InputError
+from polyrdm.properties import local_energy
 from polyrdm.reference.energy import rdm_energy
 from polyrdm.sparse import BlockSparse
 from polyrdm.sparse.natural_orbitals import nearest_idempotent
 from polyrdm.structure import Frames
 from polyrdm.types import Floats
 
-_MOST_ROWS = 60
+_MOST_ROWS, _DRAWN_FOR_EACH, _WORTH_DRAWING = 60, 4, 5
 _BEYOND = 6
 """Building blocks."""
 _WEAKEST_CARRIERS = 0.01
@@ -35,7 +36,7 @@ class Calibrating:
         self._rows = thinned(rows, _MOST_ROWS) if with_energy else []
         self._ladder = _ladder([chain for chain, *_ in self._rows])
         self.chains = [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
-        """One for each energy."""
+        """One for each energy, but for those of any conformations that are drawn."""
 
     def run(self, model: AxialModel, tick: Callable[[], None]) -> Calibration:
         """It gives no energy back if a row cannot be purified, or the rows are too few."""
@@ -49,13 +50,11 @@ class Calibrating:
         with suppress(CalculationError, InputError):
             strengths = (Carriers(chain, model.level).strength for chain, *_ in self._rows)
             if min(strengths, default=0) > _WEAKEST_CARRIERS and model.energy_fit.rmse is not None:
-                by_length, samples = self._by_length(model, energy), []
-                for chain, distances, energies in self._rows:
-                    lacking = energies - [energy(chain.at(row)) for row in distances]
-                    samples.append(
-                        (chain, distances, (lacking - at_length(by_length, len(chain))) / ENERGY_UNIT)
-                    )
-                if (missing := EnergyFit.fit(samples)).rmse is not None:
+                by_length = self._by_length(model, energy)
+                missing = _fitted(self._rows, by_length, energy)
+                if ENERGY_UNIT * (missing.rmse or 0) > _WORTH_DRAWING * model.energy_fit.rmse:
+                    missing = _fitted(_drawn(self._rows, model.energy_fit), by_length, energy)
+                if missing.rmse is not None:
                     return Calibration(missing, by_length, squares)
         return Calibration(None, np.empty((2, 0)), squares)
 
@@ -70,6 +69,14 @@ class Calibrating:
         if len(fixed) < 2:
             return np.empty((2, 0))
         return np.transpose([(len(chain), true - energy(chain)) for chain, true in fixed])
+
+
+def _fitted(rows: Sequence[Energies], by_length: Floats, energy: Callable[[Chain], float]) -> EnergyFit:
+    samples = []
+    for chain, distances, energies in rows:
+        lacking = energies - [energy(chain.at(row)) for row in distances] - at_length(by_length, len(chain))
+        samples.append((chain, distances, lacking / ENERGY_UNIT))
+    return EnergyFit.fit(samples)
 
 
 def _ladder(trained: Sequence[Chain]) -> list[Chain]:
@@ -101,3 +108,16 @@ def _squares(model: AxialModel, source: Source) -> Floats:
 def _predicted(model: AxialModel, chain: Chain, purified: bool) -> tuple[BlockSparse, BlockSparse]:
     rdm1, *pieces = (piece for *_, piece in model.stream(Frames.of(chain), purified, extrapolate=True))
     return rdm1, BlockSparse.join(pieces)
+
+
+def _drawn(rows: Sequence[Energies], fit: EnergyFit) -> list[Energies]:
+    """New conformations of the same chains, strained as the rows are, with their local energies.
+
+    A coarse cumulant lacks an energy too ragged to learn from the rows, while the total is smooth and known.
+    """
+    ratios = np.concatenate([distances / chain.nominal for chain, distances, _ in rows], axis=None)
+    random, drawn = np.random.default_rng(0), []
+    for chain, distances, _ in rows:
+        more = chain.nominal * random.choice(ratios, (_DRAWN_FOR_EACH * len(distances), len(chain) - 1))
+        drawn.append((chain, more, np.array(local_energy(chain, fit, more)["local_energy"])))
+    return drawn

@@ -122,7 +122,7 @@ class AxialTraining:
         done, total = itertools.count(1), len(work) + len(self._calibrating.chains)
 
         def tick() -> None:
-            progress(next(done), total)
+            progress(min(next(done), total), total)
 
         assemblers = {
             target: Assembler(RANKS[target], reaches[target], fits, self.scheme, self.symmetry)

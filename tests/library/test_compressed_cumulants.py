@@ -125,3 +125,13 @@ def test_a_core_holds_any_whole_numbers(share):
     random = np.random.default_rng(0)
     whole = random.integers(-(2**23), 2**23, (3, 4, 5, 6, 7)) * (random.random((3, 4, 5, 6, 7)) < share)
     np.testing.assert_array_equal(Core.of(whole).columns.toarray().T, whole.reshape(3, -1))
+
+
+def test_the_shipped_model_gives_pyscfs_energy_for_a_hexane_that_it_never_saw():
+    distances, pyscfs = [1.22, 1.35, 1.27, 1.31, 1.2], -236.2375122
+    summary = polyrdm.predict(
+        "polyethylene-ccsd", monomers=3, distances=distances, properties=["energy"]
+    ).summary
+    assert abs(summary["energy"] - pyscfs) < 3 * summary["energy_rmse"] < 0.2 / KCAL_MOL_PER_HARTREE
+    assert summary["rdm2_trace"] == pytest.approx(50 * 49, abs=1e-6)
+    assert (summary["level"]["method"], summary["level"]["basis"]) == ("ccsd", "6-31g*")

@@ -8,6 +8,7 @@ import pytest
 from pyscf import cc, scf
 from scipy import sparse
 
+import polyrdm
 from tests.library.polymers import plain_molecule
 from tests.service.harness import checked, refusal, succeeded
 from tests.service.samples import CCSD, HF, ladder, ladder_chain
@@ -147,3 +148,17 @@ def test_a_model_of_another_level_or_with_too_few_rows_is_refused(service, datas
     assert "level" in refusal(post("/v1/models", json={"name": "m", "datasets": [dataset, "other-level"]}))
     assert "rows" in refusal(post("/v1/models", json={"name": "m", "datasets": [dataset], "method": "paper"}))
     refusal(service.http.get("/v1/models/m"), 404)
+
+
+def test_the_shipped_2_rdm_is_served_small_and_read_by_block(service, tmp_path):
+    job = service.run("/v1/predictions", model="polyethylene-ccsd", monomers=6)
+    (path := tmp_path / "pe6.h5").write_bytes(
+        service.download(f"/v1/jobs/{job['id']}/rdm2", format="h5").read()
+    )
+    result, block = polyrdm.load_result(path), service.matrix(job, "rdm2", block="5,5,6,6")
+    assert path.stat().st_size < 1e8 and np.array_equal(block, result.cumulant.block((5, 5, 6, 6)))
+    # A block's electrons avoid each other, so its own share of the repulsion is negative.
+    shells = [*result.molecule().offset_nr_by_atom()[[16, 19], 0]] * 4
+    assert (
+        np.vdot(result.cumulant.block((5,) * 4), result.molecule().intor("int2e", shls_slice=shells)) < -0.1
+    )
