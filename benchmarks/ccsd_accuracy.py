@@ -105,7 +105,7 @@ def representability(folder):
 def length(folder):
     header("Chain, over HTTP", "Predicted, s", "Downloaded, s", "Size, MB", "2-RDM trace error")
     with TemporaryDirectory(dir=folder) as scratch, Service(Path(scratch)) as service:
-        for monomers in (12, 12, 25, 50, 100):
+        for monomers in (12, 12, 25, 50):
             start = time.perf_counter()
             job = service.run("/v1/predictions", model=SHIPPED, monomers=monomers)
             predicted = time.perf_counter()

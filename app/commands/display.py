@@ -66,7 +66,7 @@ def summary(result: Mapping[str, Any], sequence: Sequence[str] = ()) -> str:
         for name, value in result.items()
         if name not in ("conventions", "worst_block", "least_sure")
     }
-    rest |= {"level": level_name(rest["level"])} if "level" in rest else {}
+    rest |= {"level": level_name(rest["level"])} if isinstance(rest.get("level"), dict) else {}
     tables, warnings = [], rest.pop("warnings", [])
     reasons = zip(rest.get("frame", ()), rest.pop("refused", ()), strict=True)
     warnings = (
