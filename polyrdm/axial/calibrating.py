@@ -28,7 +28,7 @@ _WEAKEST_CARRIERS = 0.01
 
 
 class Calibrating:
-    """Each energy that it computes takes about a tenth as long as that chain's CCSD."""
+    """Each energy that it computes needs all of a chain's integrals, so there are as few as will do."""
 
     def __init__(self, sources: Sequence[Source], with_energy: bool) -> None:
         self._longest = max(sources, key=lambda source: len(source.chain))
