@@ -51,7 +51,7 @@ DATASETS = {
     "pe5-sto3g-test": Recipe(5, "sto-3g", count=3, seed=6),
     "pe6-sto3g-validation": Recipe(6, "sto-3g", count=5, seed=2),
     "pe6-sto3g-test": Recipe(6, "sto-3g", count=5, seed=5),
-    "pe3-631gs-train": Recipe(3, "6-31g*", count=20, seed=3),
+    "pe3-631gs-train": Recipe(3, "6-31g*", count=40, seed=3),
     "pe4-631gs-train": Recipe(4, "6-31g*", count=8, seed=4, cumulant_range=5),
     "pe5-631gs-train": Recipe(5, "6-31g*", count=4, seed=1, cumulant_range=5),
     "pe4-631gs-test": Recipe(4, "6-31g*", count=1, seed=8, cumulant_range=5),
@@ -59,7 +59,8 @@ DATASETS = {
 # An energy needs neither the lambda equations nor the density matrices.
 ENERGIES = {
     "pe9-sto3g-test": Recipe(9, "sto-3g", count=2, seed=7),
-    "pe6-631gs-test": Recipe(6, "6-31g*", count=3, seed=5),
+    "pe6-631gs-validation": Recipe(6, "6-31g*", count=3, seed=5),
+    "pe6-631gs-test": Recipe(6, "6-31g*", count=3, seed=9),
 }
 
 

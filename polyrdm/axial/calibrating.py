@@ -20,7 +20,9 @@ from polyrdm.sparse.natural_orbitals import nearest_idempotent
 from polyrdm.structure import Frames
 from polyrdm.types import Floats
 
-_MOST_ROWS, _DRAWN_FOR_EACH, _WORTH_DRAWING = 60, 4, 5
+_MOST_ROWS, _DRAWN_FOR_EACH = 40, 4
+_GOOD_LOCAL_ENERGY = 5e-5
+"""Hartree. Only a local energy this near the true one can stand for it."""
 _BEYOND = 6
 """Building blocks."""
 _WEAKEST_CARRIERS = 0.01
@@ -30,13 +32,14 @@ _WEAKEST_CARRIERS = 0.01
 class Calibrating:
     """Each energy that it computes needs all of a chain's integrals, so there are as few as will do."""
 
-    def __init__(self, sources: Sequence[Source], with_energy: bool) -> None:
+    def __init__(self, sources: Sequence[Source], with_energy: bool, may_draw: bool) -> None:
         self._longest = max(sources, key=lambda source: len(source.chain))
         rows = [(source.chain, source.distances, source.part.energies[: source.count]) for source in sources]
         self._rows = thinned(rows, _MOST_ROWS) if with_energy else []
         self._ladder = _ladder([chain for chain, *_ in self._rows])
-        self.chains = [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
-        """One for each energy, but for those of any conformations that are drawn."""
+        self._may_draw, times = may_draw, _DRAWN_FOR_EACH if may_draw else 1
+        self.chains = times * [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
+        """One for each energy that it may compute."""
 
     def run(self, model: AxialModel, tick: Callable[[], None]) -> Calibration:
         """It gives no energy back if a row cannot be purified, or the rows are too few."""
@@ -51,9 +54,9 @@ class Calibrating:
             strengths = (Carriers(chain, model.level).strength for chain, *_ in self._rows)
             if min(strengths, default=0) > _WEAKEST_CARRIERS and model.energy_fit.rmse is not None:
                 by_length = self._by_length(model, energy)
-                missing = _fitted(self._rows, by_length, energy)
-                if ENERGY_UNIT * (missing.rmse or 0) > _WORTH_DRAWING * model.energy_fit.rmse:
-                    missing = _fitted(_drawn(self._rows, model.energy_fit), by_length, energy)
+                draws = self._may_draw and model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
+                rows = _drawn(self._rows, model.energy_fit) if draws else self._rows
+                missing = _fitted(rows, by_length, energy)
                 if missing.rmse is not None:
                     return Calibration(missing, by_length, squares)
         return Calibration(None, np.empty((2, 0)), squares)
@@ -113,7 +116,7 @@ def _predicted(model: AxialModel, chain: Chain, purified: bool) -> tuple[BlockSp
 def _drawn(rows: Sequence[Energies], fit: EnergyFit) -> list[Energies]:
     """New conformations of the same chains, strained as the rows are, with their local energies.
 
-    A coarse cumulant lacks an energy too ragged to learn from the rows, while the total is smooth and known.
+    In a large basis the fits err most where they had no row, while the total energy is smooth and known.
     """
     ratios = np.concatenate([distances / chain.nominal for chain, distances, _ in rows], axis=None)
     random, drawn = np.random.default_rng(0), []

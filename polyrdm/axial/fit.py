@@ -6,10 +6,13 @@ import numpy as np
 
 from polyrdm.axial.descriptor import Descriptor, Singles
 from polyrdm.axial.fitting import Samples, committee
-from polyrdm.axial.tucker import rounded_core
+from polyrdm.axial.tucker import rounded_core, sketched
 from polyrdm.regression import Posterior
 from polyrdm.sparse.packed import Core, Packed
 from polyrdm.types import Floats
+
+_PROBED_SHARE = 0.25
+"""Of `tolerance`: the step of each term along a probe."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +36,12 @@ class Fit:
         posterior: Posterior,
         samples: Samples,
         tolerance: float,
+        probes: Floats,
         factored: tuple[int, ...] = (),
     ) -> Fit:
         """Keep only the directions, terms and bits that move an element by about `tolerance`.
 
+        Along `probes` [any, elements], which are the samples' first axes, next to nothing is lost.
         `factored` is the shape of a cumulant's block, if it is to be kept so.
         """
         gram, elements = posterior.normal.gram, len(samples.mean)
@@ -57,15 +62,26 @@ class Fit:
             # A core has one step, so each row is scaled by how much it varies.
             scales = np.exp2(np.round(np.log2(squares) / 2))
             rows, coefficients = np.vstack([samples.mean, scales[:, None] * basis]), coefficients / scales
-            stored, factors = rounded_core(rows.reshape(-1, *factored), budget / 2)
+            stored, factors, probed = rounded_core(
+                rows.reshape(-1, *factored), budget / 2, probes.reshape(-1, *factored)
+            )
         else:
             basis = _rounded(basis, tolerance * np.sqrt(3 / (rank * squares))[:, None])
-            stored = Packed.of(np.vstack([_rounded(samples.mean, tolerance), basis]))
+            rows = np.vstack([_rounded(samples.mean, tolerance), basis, sketched(probes)])
+            stored, probed = Packed.of(rows), rows @ probes.T
+
+        # The last rows of the basis resemble the probes, and put back what the others lost along them.
+        coefficients = np.hstack([np.eye(terms, 1), coefficients])
+        main, sketches = np.split(probed, [coefficients.shape[1]])
+        lost = posterior.coefficients[:, : len(probes)] - coefficients @ main
+        lost[0] += probes @ samples.mean
+        lost = _rounded(
+            lost @ np.linalg.inv(sketches), _PROBED_SHARE * tolerance / sizes / abs(sketches.diagonal())
+        )
         draws = committee(descriptor, posterior, posterior.noise + budget)
         draws = _rounded(draws, np.sqrt((posterior.noise + budget) / draws.size) / sizes)
 
-        constant = np.eye(terms, 1)
-        columns = np.hstack([constant, coefficients, draws]).astype(np.float32)
+        columns = np.hstack([coefficients, lost, draws]).astype(np.float32)
         descriptor, used = descriptor.keeping(np.count_nonzero(columns, axis=1) > 0)
         return cls(descriptor, columns[used], stored, factors)
 

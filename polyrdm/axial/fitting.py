@@ -31,12 +31,15 @@ class Samples:
     basis: Floats
 
     @classmethod
-    def collect(cls, values: Singles, chunks: Iterable[Floats], tolerance: float) -> Samples:
-        """From chunks of blocks, [samples, elements], of which only one is held at a time."""
+    def collect(cls, values: Singles, chunks: Iterable[Floats], tolerance: float, basis: Floats) -> Samples:
+        """From chunks of blocks, [samples, elements], of which only one is held at a time.
+
+        `basis` holds any rows to start with, along which the samples stay exact.
+        """
         scores: list[Floats] = []
         for blocks in chunks:
             if not scores:
-                mean, basis = blocks.mean(axis=0), np.empty((0, blocks.shape[1]))
+                mean = blocks.mean(axis=0)
             blocks -= mean
             unexplained = blocks - (blocks @ basis.T) @ basis if len(basis) else blocks
             basis = np.vstack([basis, _principal_axes(unexplained, tolerance**2 * blocks.size)])

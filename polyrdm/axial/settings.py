@@ -49,7 +49,7 @@ def resolved(spec: TrainingSpec, family: Family, level: Level) -> Settings:
             sizes = [n_orbitals(Chain(family, (name,), np.empty(0)), level) for name in family.repeat]
             values.setdefault("factored", max(sizes) >= _LARGE_BLOCK)
         coarse = values.get("factored") and "tolerance" not in given
-        values.setdefault("cumulant_tolerance", 1.5e-6 if coarse else values["tolerance"])
+        values.setdefault("cumulant_tolerance", 2e-6 if coarse else values["tolerance"])
     return Settings.model_validate(values)
 
 

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,7 @@ from polyrdm.axial.fitting import Samples, greatest_evidence, least_squares
 from polyrdm.axial.info import AxialInfo, TrainingData
 from polyrdm.axial.model import AxialModel, fingerprints
 from polyrdm.axial.prior import Neighbourhoods, Prior
+from polyrdm.axial.probes import energy_probes
 from polyrdm.axial.settings import resolved
 from polyrdm.axial.sources import CHUNK, RANKS, Instances, Source, Target, find_instances
 from polyrdm.axial.symmetry import Symmetry, find_symmetries
@@ -80,7 +82,9 @@ class AxialTraining:
         self.scheme = Scheme.of(settings, self.family, lengths)
         self.longest_reach = min(max(lengths) - 1, MAX_REACH)
         self.cumulant_reach = min(_cumulant_reach(datasets, settings.cumulant_r_q), self.longest_reach)
-        self._calibrating = Calibrating(self.sources, with_energy=self.split)
+        self._calibrating = Calibrating(
+            self.sources, with_energy=self.split, may_draw=bool(settings.factored)
+        )
         if self.method == "paper":
             self._check_determined()
 
@@ -168,29 +172,35 @@ class AxialTraining:
 
     def _fit(self, target: Target, instances: Instances) -> Fit | None:
         """None for a cumulant block too small to matter."""
-        environment = instances.environment
         tolerance = (self.settings.cumulant_tolerance or 0.0) if target == "cumulant" else self.tolerance
+        blocks, elements = instances.blocks(target, self.symmetry), prod(instances.shape)
+        probes, environment = np.empty((0, elements)), instances.environment
         if self.method == "paper":
             descriptor = self._paper_descriptor(instances)
-        else:
-            seen = [(source.labels[found.operation], found.anchor) for source, found in instances.members]
-            variables, kinds = self.neighbourhoods.variables(environment, seen)
-            descriptor = Descriptor(variables, np.zeros((1, 2), int))
-        values = instances.values(descriptor, self.symmetry)
-        samples = Samples.collect(np.hstack(values), instances.blocks(target, self.symmetry), tolerance)
-        floor = tolerance**2 * len(samples.mean)
-        variance = float(np.vdot(samples.scores, samples.scores)) / len(samples)
+            samples = Samples.collect(
+                np.hstack(instances.values(descriptor, self.symmetry)), blocks, tolerance, probes
+            )
+            posterior = least_squares(descriptor, samples, tolerance**2 * elements)
+            return Fit.compressed(descriptor, posterior, samples, tolerance, probes)
 
-        if self.method == "paper":
-            return Fit.compressed(descriptor, least_squares(descriptor, samples, floor), samples, tolerance)
+        seen = [(source.labels[found.operation], found.anchor) for source, found in instances.members]
+        variables, kinds = self.neighbourhoods.variables(environment, seen)
+        values = instances.values(Descriptor(variables, np.zeros((1, 2), int)), self.symmetry)
+        if target == "cumulant":
+            probes = energy_probes(instances, self.level, self.symmetry)
+        # A cumulant that is stored coarsely is still fitted finely, for its energy's sake.
+        finest = min(tolerance, self.tolerance)
+        samples, floor = Samples.collect(np.hstack(values), blocks, finest, probes), finest**2 * elements
+        variance = float(np.vdot(samples.scores, samples.scores)) / len(samples)
+        is_tiny = samples.mean @ samples.mean + variance < 4 * tolerance**2 * elements
         # The blocks on one building block carry the sum rules, however small they are.
-        if target == "cumulant" and environment.span and samples.mean @ samples.mean + variance < 4 * floor:
+        if target == "cumulant" and environment.span and is_tiny:
             return None
         present = np.column_stack([member.any(axis=1) for member in values])
         prior = Prior.initial(variables, kinds, environment.span, present, np.sqrt(variance + floor))
         descriptor, posterior = greatest_evidence(prior, samples, self.settings.max_terms or 0, floor / 4)
         shape = instances.shape if target == "cumulant" and self.settings.factored else ()
-        return Fit.compressed(descriptor, posterior, samples, tolerance, shape)
+        return Fit.compressed(descriptor, posterior, samples, tolerance, probes, shape)
 
     def _paper_descriptor(self, instances: Instances) -> Descriptor:
         spreads = self.settings.quadratic_spread or 0, self.settings.cubic_spread or 0

@@ -106,6 +106,16 @@ def test_a_factored_cumulant_is_within_its_tolerance_and_keeps_the_laws(butane, 
     assert abs(pyscf_energy(result) - butane.energies[1]) * KCAL_MOL_PER_HARTREE < 0.05
 
 
+@pytest.mark.parametrize("is_factored", [False, True])
+def test_a_coarse_cumulant_keeps_its_energy_with_no_correction(butane, is_factored):
+    model = trained(butane, settings={"factored": is_factored, "cumulant_tolerance": 3e-5})
+    for row in range(len(butane)):
+        raw = predict(model, butane.chain(row), purify=False)
+        error = raw.cumulant.dense() - butane.cumulant(row).dense()
+        assert np.std(error) > 1e-5
+        assert abs(np.vdot(raw.molecule().intor("int2e"), error)) / 2 * KCAL_MOL_PER_HARTREE < 0.1
+
+
 @pytest.mark.parametrize("rows", [None, 2])
 def test_a_factored_cumulant_stays_so_in_its_file(butane, factored, tmp_path, rows):
     chain, path = butane.chain(1), tmp_path / "result.h5"
