@@ -14,7 +14,7 @@ from polyrdm.downloads.limits import check_outputs
 from polyrdm.errors import InputError
 from polyrdm.level.molecule import block_sizes, n_electrons
 from polyrdm.model import Model, ModelInfo
-from polyrdm.properties import check_properties, compute_properties, local_energy
+from polyrdm.properties import check_properties, compute_properties, distinct, local_energy
 from polyrdm.properties.energy import energy, outermost_energy
 from polyrdm.properties.spectrum import edge_error
 from polyrdm.requests import BatchSpec, PredictionSpec, Property
@@ -156,7 +156,7 @@ def predict_frames(
     step = max(
         _BYTES_AT_ONCE * len(frames) // prediction_cost(info, frames, purify, properties).disk_bytes, 1
     )
-    others = [name for name in dict.fromkeys(properties) if name not in info.streamed]
+    others = [name for name in distinct(properties) if name not in info.streamed]
     weights = _weights(info, frames, purified, others, len(sizes))
     blocks, total = len(frames) * len(sizes), len(frames) * (len(sizes) + sum(weights))
     with Sink(frames, level) if path is None else FileSink(frames, level, path, info.family is None) as sink:

@@ -19,7 +19,7 @@ from polyrdm.requests import Property
 from polyrdm.result import Result
 from polyrdm.structure import Structure
 
-__all__ = ["check_properties", "compute_properties", "local_energy"]
+__all__ = ["check_properties", "compute_properties", "distinct", "local_energy"]
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,18 @@ RECIPES: dict[Property, Recipe] = {
 }
 
 
+def distinct(names: Iterable[Property]) -> list[Property]:
+    """Each once. `correlation` gives the energy too, from the same costly integrals."""
+    once = dict.fromkeys(names)
+    return [name for name in once if not (name == "energy" and "correlation" in once)]
+
+
 def check_properties(
     names: Iterable[Property], structure: Structure, level: Level, predicted: bool = True
 ) -> Cost:
     """What the properties cost for one conformation, if each holds at this level and size. Cheap."""
     cost = Cost()
-    for name in dict.fromkeys(names):
+    for name in distinct(names):
         if name == "local_energy":
             if not predicted:
                 raise InputError("properties", "local_energy comes from a model; ask a reference for energy")
@@ -98,7 +104,7 @@ def compute_properties(
     result: Result, names: Iterable[Property], energy_model: EnergyModel | None = None
 ) -> dict[str, Any]:
     """Plain numbers and lists, under the keys that docs/properties.md gives."""
-    names = list(dict.fromkeys(names))
+    names = distinct(names)
     check_properties(names, result.structure, result.level, predicted=energy_model is not None)
     found: dict[str, Any] = {}
     for name in names:
