@@ -11,7 +11,6 @@ import { Molecule } from "./viewer.js";
 
 const EV = 27.211386;
 const MOST_DRAWN_ELECTRONS = 100000;
-const OF_ALL_FRAMES = ["n_orbitals", "n_electrons", "purified", "warnings", "conventions", "residues"];
 const fixed = (digits, factor = 1) => (value) => (factor * value).toFixed(digits);
 /** By key in a result: the label, the unit and how to write the value. */
 const FIGURES = {
@@ -57,8 +56,8 @@ export function Matrices({ job }) {
     <${Window} job=${job} result=${result} row=${rows ? row : null} />`;
 }
 
-const oneOf = (result, row) =>
-  Object.fromEntries(Object.entries(result).map(([key, value]) => [key, Array.isArray(value) && !OF_ALL_FRAMES.includes(key) ? value[row] : value]));
+/** Lists that are of all frames, such as the warnings, must be read from the job itself. */
+const oneOf = (result, row) => Object.fromEntries(Object.entries(result).map(([key, value]) => [key, Array.isArray(value) ? value[row] : value]));
 
 const Figures = ({ result }) => html`
   <section class="card figures">

@@ -17,26 +17,14 @@ export function useStraight(model, families) {
   const family = families.find(({ name }) => name === model.family);
   const [drafts, changeAll] = useDraft("chains", {});
   const [typed, type] = useState({ join: 0 });
-  if (!family) {
-    useLoaded(null, () => null); // Hooks must come in one order, whatever the model.
-    return {};
-  }
-  const trained = Math.max(...model.datasets.flatMap((dataset) => dataset.sequences.map((sequence) => sequence.length)));
-  const initial = { monomers: String(monomersFor(family, trained)), text: "", strain: 0 };
-  const draft = drafts[family.name] ?? initial;
-  const change = (changes) => changeAll((all) => ({ [family.name]: { ...initial, ...all[family.name], ...changes } }));
-
-  let chain, fault;
-  try {
-    chain = chainOf(model, family, draft.monomers);
-  } catch (error) {
-    fault = error;
-  }
-  // What the page wrote itself needs no reading.
-  const own = draft.isOwn && draft.text.split("\n").map((line) => line.split(" ").map(Number));
-  const known = !draft.text.trim() ? chain && [chain.nominal] : own && own[0].length === chain?.nominal.length && own;
+  const initial = family && { monomers: String(monomersFor(family, longestTrained(model))), text: "", strain: 0 };
+  const draft = family && (drafts[family.name] ?? initial);
+  const { chain, fault, known } = family ? understood(model, family, draft) : {};
   const read = () => known || readDistances(draft.text, family, chain);
-  const loaded = useLoaded(known ? null : [family.name, draft.monomers, draft.text], () => chain && read(), { delay: 0.3 });
+  const loaded = useLoaded(chain && !known ? [family.name, draft.monomers, draft.text] : null, () => chain && read(), { delay: 0.3 });
+  if (!family) return {};
+
+  const change = (changes) => changeAll((all) => ({ [family.name]: { ...initial, ...all[family.name], ...changes } }));
   const stretched = (rows) => rows.map((row) => row.map((distance) => distance * (1 + draft.strain)));
   const rows = known || loaded.value;
 
@@ -55,6 +43,19 @@ export function useStraight(model, families) {
       return { monomers: chain.monomers, ...geometry };
     },
   };
+}
+
+const longestTrained = (model) => Math.max(...model.datasets.flatMap((dataset) => dataset.sequences.map((sequence) => sequence.length)));
+
+/** The draft's chain or its fault, and its distances if they need no reading: the page wrote them itself. */
+function understood(model, family, { monomers, text, isOwn }) {
+  try {
+    const chain = chainOf(model, family, monomers);
+    const own = isOwn && text.split("\n").map((line) => line.split(" ").map(Number));
+    return { chain, known: text.trim() ? own && own[0].length === chain.nominal.length && own : [chain.nominal] };
+  } catch (fault) {
+    return { fault };
+  }
 }
 
 export function StraightControls({ straight: { draft, change, chain, replace }, children }) {
