@@ -1,7 +1,7 @@
 """What a correlated model's cumulant lacks, in energy and in squares, as measured on its training rows.
 
-An energy is of first order in the cumulant's error, so blocks that are dropped or rounded take some with
-them. That is fitted as the local energy is, and given back by a small change of the blocks (aa|aa).
+An energy is of first order in the cumulant's error, so blocks that are dropped or poorly fitted take some
+with them. That is fitted as the local energy is, and given back by a small change of the blocks (aa|aa).
 """
 
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ class Calibration:
             if surface.nominal_energy is not None:
                 fitted = ENERGY_UNIT * (surface.nominal_energy + strain)
                 return at_length(self.by_length, len(chain)) + fitted, ENERGY_UNIT * error
-        # One length cannot tell rounding, which costs all blocks alike, from truncation, which spares some.
+        # One length cannot tell misfit, which costs all blocks alike, from truncation, which spares some.
         now, then = counted(info, chain)[:2], counted(info, trained)[:2]
         guesses = (fit.surface(trained).nominal_energy or 0.0) * now[then > 0] / then[then > 0]
         fitted = ENERGY_UNIT * float(guesses.mean() + strain)

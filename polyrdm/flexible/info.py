@@ -17,6 +17,8 @@ from polyrdm.types import Floats, Spec
 MAX_ORBITALS = 300_000
 MOST_DIAGONALISED = 700
 """Orbitals. Beyond this, sparse products are quicker."""
+WORST_ROW = 0.01
+"""Ten times the shipped model's usual error."""
 _REACH = 15.0
 """Ångström: about how far the stored tiles reach."""
 Square = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -52,6 +54,9 @@ class FlexibleInfo(ModelInfo):
     domain: Domain
     errors: Errors
     training_rmse: float = Field(description="The RMSE on training rows that were set aside at first.")
+    worst_row: Square = Field(
+        WORST_ROW, description="The most that a row of D may be expected to err, in norm."
+    )
 
     def check_atoms(self, structure: Structure, field: str) -> None:
         self.domain.check_atoms(structure, field)

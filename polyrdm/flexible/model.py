@@ -31,8 +31,6 @@ from polyrdm.types import Floats
 
 LEAST_GAP = 1.0
 """Electronvolts. The levels of a long polar chain may be off by some tenths."""
-WORST_ROW = 0.01
-"""The norm of the error that a row of D may be expected to have: ten times the shipped model's usual one."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,9 +120,10 @@ class FlexibleStream:
         squares = usual + errors.by_leverage * leverages
         excess = np.sqrt(squares / usual)
         worst = np.argsort(-excess, kind="stable")[:5].tolist()
-        if (rows := np.sqrt(squares / sizes)).max() > WORST_ROW and not self._extrapolate:
-            atoms = [atom for atom in np.argsort(-rows)[:5] if rows[atom] > WORST_ROW]
-            reason = f"the model expects errors of {rows.max():.2g}, above its limit of {WORST_ROW}"
+        rows, limit = np.sqrt(squares / sizes), self._model.info.worst_row
+        if rows.max() > limit and not self._extrapolate:
+            atoms = [atom for atom in np.argsort(-rows)[:5] if rows[atom] > limit]
+            reason = f"the model expects errors of {rows.max():.2g}, above its limit of {limit:.2g}"
             raise self._refusal(
                 row, f"{reason}, around {listed(map(structure.label, atoms))}; {TEACH}", atoms
             )

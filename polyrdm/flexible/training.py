@@ -61,7 +61,7 @@ def check_level(level: Level, species: frozenset[str], field: str) -> None:
 def training_cost(sizes: Sequence[int]) -> Cost:
     """Of rows with so many orbitals."""
     cubes, memory = float(np.power(sizes, 3.0).sum()), 1.5e9 + max(_ROWS_BYTES, _row_bytes(max(sizes)))
-    return Cost(6e-7 * cubes, int(memory), int(5 * cubes + 5e6 * len(sizes)))
+    return Cost(6e-7 * cubes + len(sizes), int(memory), int(5 * cubes + 5e6 * len(sizes)))
 
 
 def _row_bytes(orbitals: int) -> float:

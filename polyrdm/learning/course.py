@@ -17,7 +17,8 @@ from polyrdm.cost import Cost, Outlook
 from polyrdm.dataset import Dataset, merge_datasets
 from polyrdm.errors import CalculationError, InputError, listed
 from polyrdm.evaluation import evaluate
-from polyrdm.flexible.model import WORST_ROW, FlexibleModel
+from polyrdm.flexible.info import WORST_ROW
+from polyrdm.flexible.model import FlexibleModel
 from polyrdm.flexible.training import FlexibleTraining, check_level, training_cost
 from polyrdm.learning.syllabus import Syllabus, TooLarge, heavy_atoms
 from polyrdm.level import Level
@@ -36,6 +37,7 @@ LEAST_GAP = 2.0
 """Electronvolts, of the check. A long chain's is smaller still."""
 _ORBITALS = 360
 """An RMSE is scaled to a molecule of this size."""
+_USUAL_TARGET = LearningSpec.model_fields["target_rmse"].default
 _FIRST_ROUND, _SPARE = 20, 3
 _MOST_ATOMS, _BUILT_ATOMS = 50_000, 200
 
@@ -141,9 +143,12 @@ class Course:
 
         room, target = self._spec.max_references - len(rows), self._spec.target_rmse
         is_stuck = before is not None and rmse > 0.95 * before
+        # A looser target must loosen the refusals too, or they alone would ask for the usual accuracy.
+        limit = WORST_ROW * max(min(target, 3 * rmse) / _USUAL_TARGET, 1)
+        model = replace(model, info=model.info.model_copy(update={"worst_row": limit}))
         # An end group may be unknown, though it adds little to the whole.
         pairs = zip(squares, self._frames, strict=False)
-        worst = max((own / atom_sizes(frame, self.level)).max() ** 0.5 for own, frame in pairs) / WORST_ROW
+        worst = max((own / atom_sizes(frame, self.level)).max() ** 0.5 for own, frame in pairs) / limit
         if ((rmse <= target or is_stuck) and worst < 0.6) or not room:
             return Step((), rmse, self._finished(model, rmse, worst, trained, larger))
         # The error falls about as the square root of the number of rows.

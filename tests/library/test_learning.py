@@ -107,7 +107,7 @@ def test_a_learned_model_is_as_good_as_it_says_on_a_longer_chain(learned):
     (check,) = polyrdm.load_model(path).info.metrics
     assert (check.seen_in_training, check.conformations) == (0, 1)
     with Dataset(offline.references_of(path)) as references:
-        assert len(references) == answer["references"] - 1 <= 23
+        assert len(references) == answer["references"] - 1 < 23  # The loose target ends it early.
     assert {each.name for each in path.parent.iterdir()} == {"pvf.h5", "pvf.references.h5"}
 
 
