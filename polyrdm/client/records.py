@@ -63,6 +63,7 @@ class ModelEntry(Entry):
 
 class StructureEntry(Record):
     id: str
+    name: str | None
     formula: str
     n_atoms: int
     n_frames: int

@@ -104,9 +104,9 @@ class Submitter:
     def upload(self, path: Path | str, format: str | None = None) -> StructureEntry:
         if not Path(path).is_file():
             raise InputError("structure", f"there is no file {path}")
-        return StructureEntry.model_validate(
-            self._connection.upload(route("structures"), Path(path), format=format or format_of(path))
-        )
+        format, name = format or format_of(path), "".join(filter(str.isprintable, Path(path).name))[-100:]
+        answer = self._connection.upload(route("structures"), Path(path), format=format, name=name or None)
+        return StructureEntry.model_validate(answer)
 
     def _sent(self, structure: object, cluster: bool) -> object:
         if isinstance(structure, Path) or (isinstance(structure, str) and "." in structure):

@@ -111,7 +111,7 @@ def test_the_client_reaches_every_route(client, service, model, dataset, wire, t
     assert client.read_xyz(tmp_path / "a.xyz", FAMILY)["distances"] == [2.1]
     assert client.read_csv(tmp_path / "a.csv", FAMILY, monomers=2)["conformations"] == [[2.1], [1.9]]
     upload = client.add_structure(tmp_path / "a.xyz")
-    assert client.structure(upload.id) in client.structures()
+    assert client.structure(upload.id) in client.structures() and upload.name == "a.xyz"
     client.delete_structure(upload.id)
     ethane = client.atoms(client.build_structure("*C*", monomers=2).id)
     assert (len(ethane["elements"]), len(ethane["bonds"])) == (8, 7)
