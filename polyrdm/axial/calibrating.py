@@ -20,7 +20,7 @@ from polyrdm.sparse.natural_orbitals import nearest_idempotent
 from polyrdm.structure import Frames
 from polyrdm.types import Floats
 
-_MOST_ROWS, _DRAWN_FOR_EACH = 40, 4
+_MOST_ROWS, _DRAWN_FOR_EACH, _MOST_LONGER = 40, 4, 16
 _GOOD_LOCAL_ENERGY = 5e-5
 """Hartree. Only a local energy this near the true one can stand for it."""
 _BEYOND = 6
@@ -37,9 +37,11 @@ class Calibrating:
         rows = [(source.chain, source.distances, source.part.energies[: source.count]) for source in sources]
         self._rows = thinned(rows, _MOST_ROWS) if with_energy else []
         self._ladder = _ladder([chain for chain, *_ in self._rows])
-        self._may_draw, times = may_draw, _DRAWN_FOR_EACH if may_draw else 1
-        self.chains = times * [chain for chain, distances, _ in self._rows for _ in distances] + self._ladder
+        self._draws = _to_draw(self._rows, self._ladder) if may_draw and self._rows else []
+        counts = self._draws or [(chain, len(distances)) for chain, distances, _ in self._rows]
+        self.chains = [chain for chain, count in counts for _ in range(count)]
         """One for each energy that it may compute."""
+        self.chains += self._ladder
 
     def run(self, model: AxialModel, tick: Callable[[], None]) -> Calibration:
         """It gives no energy back if a row cannot be purified, or the rows are too few."""
@@ -54,8 +56,8 @@ class Calibrating:
             strengths = (Carriers(chain, model.level).strength for chain, *_ in self._rows)
             if min(strengths, default=0) > _WEAKEST_CARRIERS and model.energy_fit.rmse is not None:
                 by_length = self._by_length(model, energy)
-                draws = self._may_draw and model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
-                rows = _drawn(self._rows, model.energy_fit) if draws else self._rows
+                draws = self._draws and model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
+                rows = self._drawn(model) if draws else self._rows
                 missing = _fitted(rows, by_length, energy)
                 if missing.rmse is not None:
                     return Calibration(missing, by_length, squares)
@@ -66,12 +68,37 @@ class Calibrating:
 
         The true energy is linear much sooner, so beyond the training chains the local energy stands for it.
         """
-        served = [chain for chain in self._ladder if serves(model.info, chain.sequence)]
-        known = [(chain, model.energy_fit.surface(chain).nominal_energy) for chain in served]
+        known = [(chain, _nominal_energy(model, chain)) for chain in self._ladder]
         fixed = [(chain, true) for chain, true in known if true is not None]
         if len(fixed) < 2:
             return np.empty((2, 0))
         return np.transpose([(len(chain), true - energy(chain)) for chain, true in fixed])
+
+    def _drawn(self, model: AxialModel) -> list[Energies]:
+        """New conformations, strained as the rows are, with their local energies.
+
+        In a large basis the fits err most where they had no row, while the total energy is smooth and known.
+        """
+        ratios = np.concatenate([distances / chain.nominal for chain, distances, _ in self._rows], axis=None)
+        random, drawn = np.random.default_rng(0), []
+        for chain, count in self._draws:
+            if _nominal_energy(model, chain) is not None:
+                more = chain.nominal * random.choice(ratios, (count, len(chain) - 1))
+                drawn.append(
+                    (chain, more, np.array(local_energy(chain, model.energy_fit, more)["local_energy"]))
+                )
+        return drawn
+
+
+def _nominal_energy(model: AxialModel, chain: Chain) -> float | None:
+    return model.energy_fit.surface(chain).nominal_energy if serves(model.info, chain.sequence) else None
+
+
+def _to_draw(rows: Sequence[Energies], ladder: Sequence[Chain]) -> list[tuple[Chain, int]]:
+    """How many of each training chain, and of one longer, whose middle is as no row's was."""
+    counts = [(chain, _DRAWN_FOR_EACH * len(distances)) for chain, distances, _ in rows]
+    longest, count = max(counts, key=lambda pair: len(pair[0]))
+    return counts + [(chain, min(count, _MOST_LONGER)) for chain in ladder if len(chain) > len(longest)][:1]
 
 
 def _fitted(rows: Sequence[Energies], by_length: Floats, energy: Callable[[Chain], float]) -> EnergyFit:
@@ -111,16 +138,3 @@ def _squares(model: AxialModel, source: Source) -> Floats:
 def _predicted(model: AxialModel, chain: Chain, purified: bool) -> tuple[BlockSparse, BlockSparse]:
     rdm1, *pieces = (piece for *_, piece in model.stream(Frames.of(chain), purified, extrapolate=True))
     return rdm1, BlockSparse.join(pieces)
-
-
-def _drawn(rows: Sequence[Energies], fit: EnergyFit) -> list[Energies]:
-    """New conformations of the same chains, strained as the rows are, with their local energies.
-
-    In a large basis the fits err most where they had no row, while the total energy is smooth and known.
-    """
-    ratios = np.concatenate([distances / chain.nominal for chain, distances, _ in rows], axis=None)
-    random, drawn = np.random.default_rng(0), []
-    for chain, distances, _ in rows:
-        more = chain.nominal * random.choice(ratios, (_DRAWN_FOR_EACH * len(distances), len(chain) - 1))
-        drawn.append((chain, more, np.array(local_energy(chain, fit, more)["local_energy"])))
-    return drawn

@@ -8,6 +8,7 @@ import pytest
 from pyscf import scf
 
 import polyrdm
+from polyrdm.axial.calibrating import _GOOD_LOCAL_ENERGY
 from polyrdm.downloads import convert
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
 from polyrdm.prediction import predict, predict_frames
@@ -52,6 +53,15 @@ def test_a_short_range_costs_no_energy_in_silence(short, lengths):
         assert error < abs(summary["energy_correction"]) / 4
         true = rmse(result.cumulant.dense(), reference.cumulant.dense())
         assert 1 / 2 < true / summary["estimated_cumulant_rmse"] < 2
+
+
+def test_new_conformations_teach_the_correction_when_the_local_energy_is_good(tmp_path):
+    datasets = [dataset_of(tmp_path / f"{n}.h5", sampled(LADDER, n, 20, seed=n), CCSD, 2) for n in (3, 4)]
+    model, reference = trained(*datasets, settings={"factored": True}), exact(7)
+    summary = predict(model, reference.structure, properties=["energy"]).summary
+    assert model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
+    error = abs(summary["energy"] - reference.energy)
+    assert error < min(3 * summary["energy_rmse"], abs(summary["energy_correction"]) / 2)
 
 
 def test_a_reference_counts_the_energy_of_the_blocks_that_it_dropped():
