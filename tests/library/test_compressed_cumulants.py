@@ -36,9 +36,9 @@ def pyscf_energy(result):
 
 @pytest.fixture(scope="module")
 def short(tmp_path_factory):
-    """Datasets whose cumulants end at range 2, by their monomers."""
+    """Datasets whose cumulants end at range 1, by their monomers."""
     folder = tmp_path_factory.mktemp("short")
-    return {n: dataset_of(folder / f"{n}.h5", sampled(LADDER, n, 10, seed=n), CCSD, 2) for n in (3, 4)}
+    return {n: dataset_of(folder / f"{n}.h5", sampled(LADDER, n, 10, seed=n), CCSD, 1) for n in (3, 4)}
 
 
 @pytest.mark.parametrize("lengths", [(4,), (3, 4)])
@@ -56,12 +56,12 @@ def test_a_short_range_costs_no_energy_in_silence(short, lengths):
 
 
 def test_new_conformations_teach_the_correction_when_the_local_energy_is_good(tmp_path):
-    datasets = [dataset_of(tmp_path / f"{n}.h5", sampled(LADDER, n, 20, seed=n), CCSD, 2) for n in (3, 4)]
+    datasets = [dataset_of(tmp_path / f"{n}.h5", sampled(LADDER, n, 20, seed=n), CCSD, 1) for n in (3, 4)]
     model, reference = trained(*datasets, settings={"factored": True}), exact(7)
     summary = predict(model, reference.structure, properties=["energy"]).summary
     assert model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
     error = abs(summary["energy"] - reference.energy)
-    assert error < min(3 * summary["energy_rmse"], abs(summary["energy_correction"]) / 2)
+    assert error < min(3 * summary["energy_rmse"], abs(summary["energy_correction"]) / 10)
 
 
 def test_a_reference_counts_the_energy_of_the_blocks_that_it_dropped():
