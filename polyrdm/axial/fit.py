@@ -70,20 +70,24 @@ class Fit:
             rows = np.vstack([_rounded(samples.mean, tolerance), basis, sketched(probes)])
             stored, probed = Packed.of(rows), rows @ probes.T
 
-        # The last rows of the basis resemble the probes, and put back what the others lost along them.
         coefficients = np.hstack([np.eye(terms, 1), coefficients])
-        main, sketches = np.split(probed, [coefficients.shape[1]])
-        lost = posterior.coefficients[:, : len(probes)] - coefficients @ main
-        lost[0] += probes @ samples.mean
-        lost = _rounded(
-            lost @ np.linalg.inv(sketches), _PROBED_SHARE * tolerance / sizes / abs(sketches.diagonal())
-        )
+        wanted = posterior.coefficients[:, : len(probes)] + np.eye(terms, 1) * (probes @ samples.mean)
+        lost = _put_back(wanted, coefficients, probed, _PROBED_SHARE * tolerance / sizes)
         draws = committee(descriptor, posterior, posterior.noise + budget)
         draws = _rounded(draws, np.sqrt((posterior.noise + budget) / draws.size) / sizes)
 
         columns = np.hstack([coefficients, lost, draws]).astype(np.float32)
         descriptor, used = descriptor.keeping(np.count_nonzero(columns, axis=1) > 0)
         return cls(descriptor, columns[used], stored, factors)
+
+
+def _put_back(wanted: Floats, coefficients: Floats, probed: Floats, step: Floats) -> Floats:
+    """The coefficients of the basis's last rows, which resemble the probes, and restore what the others lost.
+
+    `wanted` is [terms, probes], and `probed` [all rows, probes] has each row's products with them.
+    """
+    main, sketches = np.split(probed, [coefficients.shape[1]])
+    return _rounded((wanted - coefficients @ main) @ np.linalg.inv(sketches), step / abs(sketches.diagonal()))
 
 
 def _rounded(values: Floats, step: Floats | float) -> Floats:

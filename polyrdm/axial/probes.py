@@ -22,11 +22,10 @@ def energy_probes(instances: Instances, level: Level, symmetry: Symmetry) -> Flo
     """
     source, (place, operation, _, axes) = instances.members[0]
     chain, sites = source.chain.window(min(place), max(place) + 1), np.subtract(place, min(place))
-    found = []
+    starts, found = np.cumsum([0, *(symmetry.sizes[name] for name in chain.sequence)]), []
     for site in np.unique(sites):
         stretched = np.where(np.arange(1, len(chain)) == site, _STRETCH, 1) * chain.nominal
         mol = molecule(chain.at(stretched), level)
-        starts = np.append(0, np.cumsum([symmetry.sizes[name] for name in chain.sequence]))
         shells = np.searchsorted(mol.ao_loc, np.column_stack([starts[sites], starts[sites + 1]])).ravel()
         pairs = (mol.intor("int1e_ovlp", shls_slice=half) for half in np.split(shells, 2))
         found += [mol.intor("int2e", shls_slice=shells), _FAR_REPULSION * np.multiply.outer(*pairs)]
