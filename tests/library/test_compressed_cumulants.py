@@ -1,6 +1,7 @@
 """Cumulants that are cut short, rounded or factored: their energy, their estimates and their files."""
 
 from functools import cache
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from pyscf import scf
 
 import polyrdm
-from polyrdm.axial.calibrating import _GOOD_LOCAL_ENERGY
+from polyrdm.axial import calibrating
 from polyrdm.downloads import convert
 from polyrdm.evaluation import KCAL_MOL_PER_HARTREE
 from polyrdm.prediction import predict, predict_frames
@@ -36,14 +37,16 @@ def pyscf_energy(result):
 
 @pytest.fixture(scope="module")
 def short(tmp_path_factory):
-    """Datasets whose cumulants end at range 1, by their monomers."""
+    """A dataset of so many monomers, whose cumulants end at a range."""
     folder = tmp_path_factory.mktemp("short")
-    return {n: dataset_of(folder / f"{n}.h5", sampled(LADDER, n, 10, seed=n), CCSD, 1) for n in (3, 4)}
+    return cache(
+        lambda n, reach: dataset_of(folder / f"{n}-{reach}.h5", sampled(LADDER, n, 10, seed=n), CCSD, reach)
+    )
 
 
-@pytest.mark.parametrize("lengths", [(4,), (3, 4)])
-def test_a_short_range_costs_no_energy_in_silence(short, lengths):
-    model = trained(*map(short.get, lengths))
+@pytest.mark.parametrize(("reach", "lengths"), [(1, (4,)), (1, (3, 4)), (2, (3, 4))])
+def test_a_short_range_costs_no_energy_in_silence(short, reach, lengths):
+    model = trained(*(short(monomers, reach) for monomers in lengths))
     for monomers in (4, 7):
         reference = exact(monomers)
         result = predict(model, reference.structure, properties=["correlation"])
@@ -55,11 +58,14 @@ def test_a_short_range_costs_no_energy_in_silence(short, lengths):
         assert 1 / 2 < true / summary["estimated_cumulant_rmse"] < 2
 
 
-def test_new_conformations_teach_the_correction_when_the_local_energy_is_good(tmp_path):
+def test_new_conformations_teach_the_correction_when_the_local_energy_is_good(tmp_path, monkeypatch):
+    monkeypatch.setattr(calibrating, "rdm_energy", measured := Mock(wraps=calibrating.rdm_energy))
     datasets = [dataset_of(tmp_path / f"{n}.h5", sampled(LADDER, n, 20, seed=n), CCSD, 1) for n in (3, 4)]
     model, reference = trained(*datasets, settings={"factored": True}), exact(7)
     summary = predict(model, reference.structure, properties=["energy"]).summary
-    assert model.energy_fit.rmse < _GOOD_LOCAL_ENERGY
+    assert model.energy_fit.rmse < calibrating._GOOD_LOCAL_ENERGY
+    chains, longest = [call.args[0] for call in measured.call_args_list], len(datasets[-1].chain(0))
+    assert any(len(chain) > longest and not np.allclose(chain.distances, chain.nominal) for chain in chains)
     error = abs(summary["energy"] - reference.energy)
     assert error < min(3 * summary["energy_rmse"], abs(summary["energy_correction"]) / 10)
 
