@@ -1,4 +1,4 @@
-"""Measuring a freshly fitted correlated model against its own training rows."""
+"""Measuring a freshly fitted correlated model against its training rows and its local energy."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

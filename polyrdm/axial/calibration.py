@@ -1,4 +1,4 @@
-"""What a correlated model's cumulant lacks, in energy and in squares, as measured on its training rows.
+"""What a correlated model's cumulant lacks, in energy and in squares, as measured in training.
 
 An energy is of first order in the cumulant's error, so blocks that are dropped or poorly fitted take some
 with them. That is fitted as the local energy is, and given back by a small change of the blocks (aa|aa).

@@ -97,13 +97,14 @@ class AxialInfo(ModelInfo):
         elements = sizes.sum() * sizes.mean() * min(self.reach(purified) + 1, len(sizes))
         reach, factored = self.settings.cumulant_r_q, Cost()
         blocks = 0 if reach is None else len(sizes) * min(reach + 1, len(sizes)) ** 3
-        # In the order of a structure's own atoms, a cumulant is expanded, and held twice over.
+        # In the order of a structure's own atoms, a factored cumulant has to be expanded.
         if self.settings.factored and isinstance(frames.structure, Chain):
             cores, records = self.environment_types * sizes.mean() ** 4, 40 * blocks * sizes.mean() ** 2
             factored = Cost(1e-7 * cores + 1e-3 * blocks, int(20 * cores), int(cores + records))
         else:
             elements += blocks * sizes.mean() ** 4
         rate = 3e-7 if purified and not self.level.correlated else 5e-8
+        # To be put in that order, it is held whole, twice over.
         memory = min(150 * elements, 1e9) + (0 if isinstance(frames.structure, Chain) else 16 * elements)
         return Cost(0.002 + elements * rate, int(memory), int(8 * elements)) + factored
 
